@@ -1,0 +1,81 @@
+/** @file
+ *  A scheduler's life: create, tune, wait, stop and destroy, and driving one without threads.
+ *
+ *  The calls that wait or drive answer ::LNW_EDEADLK from a callback of the same scheduler. Without
+ *  threads they run the callbacks themselves; one thread drives at a time, and a second gets
+ *  ::LNW_EINVAL. A timeout of 0 only looks, ::LNW_NEVER waits, and a negative one is ::LNW_EINVAL.
+ *  A virtual wait moves the clock only toward an awaited job's retry or its own finite timeout.
+ */
+#ifndef LANEWHEEL_SCHED_H
+#define LANEWHEEL_SCHED_H
+
+#include <lanewheel/config.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Makes a scheduler. `config` may be NULL. `*out` is NULL after a failure. */
+LNW_API lnw_status lnw_create(const lnw_config *config, lnw_sched **out);
+
+/** The scheduler's time: CLOCK_MONOTONIC, or the virtual clock. ::LNW_EINVAL for NULL. */
+LNW_API lnw_ns lnw_now(lnw_sched *sched);
+
+/** Reads the settings in force, defaults filled in. Its pointers last as long as the scheduler. */
+LNW_API lnw_status lnw_config_get(lnw_sched *sched, lnw_config *out);
+
+/** Applies the live fields of `config` and ignores the others. Start from lnw_config_get(). Nothing
+ *  is lost or reordered; a limit below the backlog refuses work until the backlog is under it.
+ *  A pinned scheduler answers ::LNW_EINVAL to a new worker count. After ::LNW_ENOMEM, for lack of
+ *  threads, the old settings stand. */
+LNW_API lnw_status lnw_reconfigure(lnw_sched *sched, const lnw_config *config);
+
+/** Changes lnw_config.workers alone, raising lnw_config.max_workers if need be. 0 means the
+ *  default. A pinned scheduler, or one without threads, answers ::LNW_EINVAL. */
+LNW_API lnw_status lnw_set_workers(lnw_sched *sched, unsigned workers);
+
+/** Waits until every job accepted before this call has ended and its release has returned.
+ *  @return ::LNW_OK, ::LNW_ETIMEDOUT or ::LNW_EDEADLK. */
+LNW_API lnw_status lnw_flush(lnw_sched *sched, lnw_ns timeout);
+
+/** What a stop does with accepted jobs. Timers start no further run and end as shutdown. */
+typedef enum {
+    LNW_DRAIN,  /**< Run each to its end, retries and paused keys included. */
+    LNW_DISCARD /**< Start nothing more; hand each key's jobs back in order, through release. An
+                     attempt in progress or pending comes first, and its result stands unless it
+                     asks for a retry. It may follow a drain and is never undone. */
+} lnw_stop_mode;
+
+/** Refuses all new work from now on, blocked submitters too. Never waits. May be repeated. */
+LNW_API lnw_status lnw_stop(lnw_sched *sched, lnw_stop_mode mode);
+
+/** Waits until the scheduler is stopped and every release has returned. May be repeated.
+ *  @return ::LNW_OK, ::LNW_ETIMEDOUT or ::LNW_EDEADLK. */
+LNW_API lnw_status lnw_join(lnw_sched *sched, lnw_ns timeout);
+
+/** Drains unless already stopped, joins and frees. Once it has begun, only callbacks and the
+ *  completion of a pending job may start a call. It is safe against the tail of a call whose effect
+ *  has been seen, and against submitters that the stop woke. */
+LNW_API lnw_status lnw_destroy(lnw_sched *sched);
+
+/** Embedded mode: a descriptor that is readable while lnw_poll() has work. Only watch it; the
+ *  scheduler reads and closes it. @return The descriptor, or a negative status. */
+LNW_API int lnw_fd(lnw_sched *sched);
+
+/** Embedded and virtual mode: runs what is ready, up to `budget` callbacks (above 0). Never waits.
+ *  @return The runs and releases that it called, or a negative status. */
+LNW_API int lnw_poll(lnw_sched *sched, int budget);
+
+/** Virtual mode: moves the clock on, stopping at each deadline to run until quiet. A timer fires at
+ *  its deadline rounded up to a multiple of the tick, and no sooner than the next tick if a
+ *  callback chose that deadline. */
+LNW_API lnw_status lnw_advance(lnw_sched *sched, lnw_ns by);
+
+/** Virtual mode: moves the clock on and runs nothing, as a stall would. */
+LNW_API lnw_status lnw_jump(lnw_sched *sched, lnw_ns by);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

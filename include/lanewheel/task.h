@@ -1,0 +1,123 @@
+/** @file
+ *  Tasks: the callbacks and policies of one kind of work.
+ *
+ *  Accepted work ends exactly once, with one release after its last run. One callback of a key
+ *  runs at a time, and each sees what the one before it wrote.
+ */
+#ifndef LANEWHEEL_TASK_H
+#define LANEWHEEL_TASK_H
+
+#include <lanewheel/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A copyable handle on a timer. All zero is "no timer". It stays harmless after the timer ends. */
+typedef struct {
+    void *node;  /**< Private. */
+    uint64_t id; /**< Private. */
+} lnw_timer;
+
+/** What a run returns: one of the four constants below, or lnw_again(). */
+typedef int64_t lnw_next;
+
+/** A job or a one-shot timer ends. A periodic timer waits for its next beat. */
+#define LNW_DONE INT64_C(0)
+/** Retry as lnw_task.retry says. With no attempts left, a job or a one-shot timer ends as failed
+ *  and a periodic timer waits for its next beat. */
+#define LNW_FAILED INT64_C(-1)
+/** End as done, a periodic timer too. */
+#define LNW_STOP INT64_C(-2)
+/** The job finishes elsewhere: see lnw_defer(). Without a ticket this counts as ::LNW_FAILED, and
+ *  so does any other negative number. */
+#define LNW_PENDING INT64_C(-3)
+
+/** Asks for another run after `delay`. It counts as an attempt, but lnw_retry.attempts does not
+ *  limit it. A job stays first in its key's line meanwhile; a periodic timer keeps its phase. */
+static inline lnw_next lnw_again(lnw_ns delay)
+{
+    if (delay == LNW_NEVER)
+        return LNW_NEVER;
+    return delay < 0 ? 1 : delay + 1;
+}
+
+/** What a run is told. Valid until the run returns. */
+typedef struct {
+    lnw_sched *sched; /**< The scheduler that runs it. */
+    lnw_key key;      /**< Its key; 0 for an unordered job. */
+    uint32_t attempt; /**< From 1, and from 1 again with each beat. */
+    lnw_timer timer;  /**< Timers only: its own handle. */
+    lnw_ns due;       /**< Timers only: this run's deadline, not rounded. */
+    uint64_t missed;  /**< Timers only: earlier beats merged into this run. */
+    void *internal;   /**< Private. */
+} lnw_call;
+
+/** Why work ended. */
+typedef enum {
+    LNW_END_DONE,      /**< Its last run said so. */
+    LNW_END_FAILED,    /**< It failed with no attempts left. */
+    LNW_END_CANCELLED, /**< lnw_cancel(), lnw_cancel_unique() or lnw_cancel_jobs(). */
+    LNW_END_REPLACED,  /**< Newer ::LNW_UNIQUE_REPLACE work took its place. */
+    LNW_END_SHUTDOWN,  /**< lnw_stop(). */
+    LNW_END_DROPPED    /**< ::LNW_FULL_DROP_OLDEST made room. */
+} lnw_why;
+
+/** What a release is told. */
+typedef struct {
+    lnw_key key;       /**< Its key; 0 for an unordered job. */
+    lnw_why why;       /**< Why it ended. */
+    uint32_t attempts; /**< Its runs, or those of its latest beat. 0: it never ran. */
+} lnw_end;
+
+/** How ::LNW_FAILED is retried. lnw_backoff() gives the formula. */
+typedef struct {
+    uint32_t attempts; /**< All runs, the first too. 0 or 1: no retry. */
+    lnw_ns base;       /**< The wait after the first attempt. Not negative. */
+    lnw_ns cap;        /**< The longest wait. 0: no cap. Not negative. */
+    double jitter;     /**< From 0 to 1: the share of each wait that may be cut off at random. */
+} lnw_retry;
+
+/** What happens to work whose key and task match work whose end is not yet decided. Jobs and
+ *  timers are matched apart. */
+typedef enum {
+    LNW_UNIQUE_NO,     /**< Both run. */
+    LNW_UNIQUE_KEEP,   /**< The new one is refused with ::LNW_EEXIST. */
+    LNW_UNIQUE_REPLACE /**< The new one is admitted like any other. The old one starts no further
+                            run and ends as replaced, but a job's attempt in progress may finish it.
+                        */
+} lnw_unique;
+
+/** How a periodic timer finds its next beat. Beats never overlap. */
+typedef enum {
+    LNW_REPEAT_SKIP,     /**< Keep the phase; beats that pass in a stall merge into one run. */
+    LNW_REPEAT_CATCH_UP, /**< Keep the phase and run every beat. */
+    LNW_REPEAT_DELAY     /**< Count the period from the end of the run. */
+} lnw_repeat;
+
+/** A constant description of one kind of work. It must outlive all work that uses it. */
+typedef struct {
+    const char *name;                                 /**< For reports. Optional. */
+    lnw_next (*run)(const lnw_call *call, void *arg); /**< The work. It may block. */
+    /** Optional. Called once, as a callback of the key, when the work has ended: the place to free
+     *  `arg`. It never runs inside the call that submitted, cancelled, completed or stopped. */
+    void (*release)(const lnw_end *end, void *arg);
+    lnw_retry retry;   /**< How failures are retried. */
+    lnw_unique unique; /**< Whether duplicates are allowed. */
+    lnw_repeat repeat; /**< For periodic timers. */
+} lnw_task;
+
+/** The wait after attempt number `attempt`: d = min(cap, base * 2^(attempt - 1)), less an even
+ *  draw from [0, d * jitter]. `call` supplies the scheduler's random numbers, so a virtual
+ *  scheduler repeats them; if it is NULL there is no jitter. A NULL or invalid `retry` gives 0. */
+LNW_API lnw_ns lnw_backoff(const lnw_call *call, const lnw_retry *retry, uint32_t attempt);
+
+/** Whether a long run should give up: its work was cancelled or replaced, or the scheduler is
+ *  stopping. Call it during the run. */
+LNW_API bool lnw_interrupted(const lnw_call *call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

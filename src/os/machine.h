@@ -1,0 +1,52 @@
+/* What hot paths tell the compiler and the processor. */
+#ifndef OS_MACHINE_H
+#define OS_MACHINE_H
+
+#include <stdalign.h>
+#include <stddef.h>
+
+#define CACHE_LINE 64
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* A fast path is written once and inlined into each caller; its slow path stays out of line. */
+#define FAST_PATH static inline __attribute__((always_inline))
+#define SLOW_PATH __attribute__((noinline))
+
+/* Initial-exec costs one load in a shared library too. Keep all of these under 256 bytes. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+#define CONTAINER_OF(pointer, type, member)                                                        \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+#define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
+#define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
+
+/* Marks a window in which another thread's step matters. The stress build stalls there. */
+#ifdef LANEWHEEL_RACE_POINTS
+void race_point(void);
+#else
+#define race_point() ((void)0)
+#endif
+
+static inline void cpu_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ __volatile__("isb");
+#endif
+}
+
+static inline void prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* Compilers emit this only under -mprfchw, though every x86-64 processor accepts it. */
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* Starting the library's threads, and looking at them from outside. */
+#ifndef OS_THREAD_H
+#define OS_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include <lanewheel/base.h>
+
+#include "os/machine.h"
+
+struct thread_options {
+    const char *prefix;  /* the name is its first 8 bytes, a dash and the role */
+    const char *role;    /* at most 6 bytes */
+    size_t stack_size;   /* 0: the system's */
+    const unsigned *cpu; /* NULL: any */
+};
+
+/* Starts a joinable thread that blocks asynchronous signals and is named by the time this returns.
+ * LNW_EINVAL for a bad stack size or CPU, else LNW_ENOMEM on failure. */
+lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
+                        void *(*main)(void *), void *arg);
+
+/* Makes the calling thread's timed sleeps end on time, without the kernel's 50 us of slack. */
+void thread_sharpen_sleeps(void);
+
+void thread_sleep(lnw_ns duration);
+
+/* The kernel's id of the calling thread. */
+pid_t thread_id(void);
+
+enum thread_state { THREAD_RUNNABLE, THREAD_ASLEEP, THREAD_UNKNOWN };
+
+/* Asks /proc, which tells a thread that sleeps from one that was preempted. */
+enum thread_state thread_state(pid_t id);
+
+/* The CPU time that a thread of this process has used; 0 if it has exited. */
+lnw_ns thread_cpu_time(pid_t id);
+
+/* A small number for the calling thread, dealt in turn at its first call, to pick shards by. */
+unsigned thread_number(void);
+
+#endif
