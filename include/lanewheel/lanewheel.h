@@ -9,6 +9,7 @@
 #include <lanewheel/group.h>
 #include <lanewheel/job.h>
 #include <lanewheel/pool.h>
+#include <lanewheel/respool.h>
 #include <lanewheel/sched.h>
 #include <lanewheel/stats.h>
 #include <lanewheel/task.h>

@@ -1,5 +1,10 @@
 /** @file
  *  The node pool: fixed-size nodes, recycled through per-thread caches and a lock-free stack.
+ *
+ *  Get and put are lock-free, except when a get needs memory that the pool has not handed out
+ *  before or a put needs room to list more free nodes than ever. Each thread caches at most 128 KiB
+ *  of nodes, or two nodes, and they flow back when it exits. Under AddressSanitizer and valgrind, a
+ *  use after a put and a second put are reported. A forked child makes its own pools.
  */
 #ifndef LANEWHEEL_POOL_H
 #define LANEWHEEL_POOL_H
@@ -15,7 +20,7 @@ typedef struct lnw_pool lnw_pool;
 
 /** The shape of a pool's nodes. */
 typedef struct {
-    size_t size;  /**< In bytes, above 0. */
+    size_t size;  /**< In bytes, from 1 to 2^40. */
     size_t align; /**< A power of two up to 4,096. 0: as malloc. */
 } lnw_pool_config;
 
@@ -25,14 +30,80 @@ LNW_API lnw_status lnw_pool_create(const lnw_pool_config *config, lnw_pool **out
 /** Takes a node, whose contents are unspecified. NULL when memory runs out. */
 LNW_API void *lnw_pool_get(lnw_pool *pool);
 
-/** Gives a node back, from any thread. Never fails. */
+/** Gives a node back, from any thread. Never fails. NULL is ignored. */
 LNW_API void lnw_pool_put(lnw_pool *pool, void *node);
 
-/** Gives free memory back to the system. @return How many bytes. */
+/** Gives the system every page that holds only free nodes. Nodes in other threads' caches count as
+ *  in use. @return How many bytes. */
 LNW_API size_t lnw_pool_trim(lnw_pool *pool);
 
 /** Frees the pool and all its nodes. Threads that used it may live on. NULL is ignored. */
 LNW_API void lnw_pool_destroy(lnw_pool *pool);
+
+/** @cond PRIVATE
+ *  The rest puts the common case of get and put into the caller. It is part of the ABI, not of the
+ *  API. `(lnw_pool_get)(pool)` and `&lnw_pool_get` still name the exported function. */
+
+/* One thread's free nodes of one pool. All zero is both empty and full. */
+typedef struct {
+    void **nodes;
+    size_t count, capacity;
+    void *spare;
+} lnw_pool_cache;
+
+/* The calling thread's caches. A pool begins with the offset of its own, in bytes. */
+typedef struct {
+    char *base;
+    size_t size;
+} lnw_pool_table;
+
+LNW_API extern __thread lnw_pool_table lnw_pool_caches __attribute__((tls_model("initial-exec")));
+
+LNW_API void *lnw_pool_get_slow(lnw_pool *pool);
+LNW_API void lnw_pool_put_slow(lnw_pool *pool, void *node);
+
+#ifdef __cplusplus
+#define LNW_POINTER_CAST(type, pointer) reinterpret_cast<type>(pointer)
+#else
+#define LNW_POINTER_CAST(type, pointer) ((type)(void *)(pointer))
+#endif
+
+static inline size_t lnw_pool_offset(lnw_pool *pool)
+{
+    return *LNW_POINTER_CAST(size_t *, pool);
+}
+
+static inline lnw_pool_cache *lnw_pool_cache_at(size_t offset)
+{
+    return LNW_POINTER_CAST(lnw_pool_cache *, lnw_pool_caches.base + offset);
+}
+
+static inline void *lnw_pool_get_inline(lnw_pool *pool)
+{
+    if (__builtin_expect(pool && lnw_pool_offset(pool) < lnw_pool_caches.size, 1)) {
+        lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(pool));
+        if (__builtin_expect(cache->count > 0, 1))
+            return cache->nodes[--cache->count];
+    }
+    return lnw_pool_get_slow(pool);
+}
+
+static inline void lnw_pool_put_inline(lnw_pool *pool, void *node)
+{
+    if (__builtin_expect(pool && node && lnw_pool_offset(pool) < lnw_pool_caches.size, 1)) {
+        lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(pool));
+        if (__builtin_expect(cache->count < cache->capacity, 1)) {
+            cache->nodes[cache->count++] = node;
+            return;
+        }
+    }
+    lnw_pool_put_slow(pool, node);
+}
+
+#define lnw_pool_get(pool) lnw_pool_get_inline(pool)
+#define lnw_pool_put(pool, node) lnw_pool_put_inline(pool, node)
+
+/** @endcond */
 
 #ifdef __cplusplus
 }

@@ -6,10 +6,38 @@
 
 #include <lanewheel/base.h>
 
+#include "os/machine.h"
+
+/* 0 if there is no such clock. */
+lnw_ns clock_read(clockid_t clock);
+
 lnw_ns clock_now(void);
 
-/* Never before clock_now(), at most a few microseconds after it, never going back on one thread. */
-lnw_ns clock_upper_bound(void);
+/* A thread's last look at the clock. clock.c says why `bound` holds. */
+struct clock_anchor {
+    uint64_t cycles; /* the cycle counter, no later than that look */
+    uint64_t span;   /* for how many cycles more `bound` holds; 0: ask the clock */
+    lnw_ns bound;
+    lnw_ns time;           /* what the clock said */
+    uint64_t cycles_after; /* the cycle counter, no earlier than that look */
+};
+
+extern __attribute__((visibility("hidden"))) THREAD_LOCAL struct clock_anchor clock_anchor;
+
+lnw_ns clock_reanchor(void);
+
+/* Never before clock_now(), at most 5 us after it, never going back on one thread. Calls that are
+ * close together may give the same time. */
+FAST_PATH lnw_ns clock_upper_bound(void)
+{
+#if defined(__x86_64__)
+    /* A counter that went back wraps to a huge difference. */
+    if (LIKELY(clock_anchor.span &&
+               __builtin_ia32_rdtsc() - clock_anchor.cycles < clock_anchor.span))
+        return clock_anchor.bound;
+#endif
+    return clock_reanchor();
+}
 
 /* The CPU time that the whole process has used. */
 lnw_ns clock_process_cpu(void);

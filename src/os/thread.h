@@ -38,7 +38,15 @@ enum thread_state thread_state(pid_t id);
 /* The CPU time that a thread of this process has used; 0 if it has exited. */
 lnw_ns thread_cpu_time(pid_t id);
 
+/* The calling thread's number plus 1, or 0 before it has one. */
+extern __attribute__((visibility("hidden"))) THREAD_LOCAL unsigned thread_ordinal;
+
+unsigned thread_deal_number(void);
+
 /* A small number for the calling thread, dealt in turn at its first call, to pick shards by. */
-unsigned thread_number(void);
+FAST_PATH unsigned thread_number(void)
+{
+    return LIKELY(thread_ordinal) ? thread_ordinal - 1 : thread_deal_number();
+}
 
 #endif

@@ -1,0 +1,16 @@
+/* Counts forks, from the moment that the library is loaded. */
+#include "os/fork.h"
+
+#include <pthread.h>
+
+unsigned fork_generation;
+
+static void count_fork(void)
+{
+    fork_generation++;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}

@@ -1,0 +1,200 @@
+/* Shelving magazines, and giving back what has lain on the shelves unused. */
+#include "pool/depot.h"
+
+enum {
+    MAGAZINE_NODES = 254,       /* with its header, half a page */
+    MAGAZINE_BYTES = 64 * 1024, /* of nodes, unless one is larger */
+    SURPLUS_BYTES = 1 << 20,
+    UNPACKED_PER_SLICE = 32
+};
+
+void depot_init(struct depot *depot, size_t stride, size_t align)
+{
+    depot->magazine_capacity = MAX_OF(MIN_OF(MAGAZINE_BYTES / stride, MAGAZINE_NODES), 1);
+    size_t bytes = sizeof(struct magazine) + depot->magazine_capacity * sizeof(void *);
+    pthread_mutex_init(&depot->lock, NULL);
+    reserve_init(&depot->nodes, stride, align);
+    reserve_init(&depot->magazines, bytes + -bytes % CACHE_LINE, CACHE_LINE);
+}
+
+void depot_destroy(struct depot *depot)
+{
+    reserve_destroy(&depot->nodes);
+    reserve_destroy(&depot->magazines);
+    pthread_mutex_destroy(&depot->lock);
+}
+
+static struct magazine *magazine_named(struct depot *depot, uint32_t index)
+{
+    return reserve_item(&depot->magazines, index - 1);
+}
+
+/* A magazine that was trimmed away is still mapped, as the stack needs. */
+static struct stack_link *link_named(void *depot, uint32_t index)
+{
+    return &magazine_named(depot, index)->link;
+}
+
+/* Seq_cst, with the addition in depot_shelve(): see pool_decay(). */
+static size_t shelf_count(struct shelf *shelf)
+{
+    return atomic_load_explicit(&shelf->count, memory_order_seq_cst);
+}
+
+static struct magazine *shelf_take(struct depot *depot, struct shelf *shelf)
+{
+    uint32_t index = stack_pop(&shelf->stack, link_named, depot);
+    if (!index)
+        return NULL;
+    size_t left = atomic_fetch_sub_explicit(&shelf->count, 1, memory_order_relaxed) - 1;
+    if (left < atomic_load_explicit(&shelf->fewest, memory_order_relaxed))
+        atomic_store_explicit(&shelf->fewest, left, memory_order_relaxed);
+    return magazine_named(depot, index);
+}
+
+void depot_shelve(struct depot *depot, struct magazine *magazine)
+{
+    if (!magazine)
+        return;
+    struct shelf *shelf = magazine->count ? &depot->stocked : &depot->empty;
+    atomic_fetch_add_explicit(&shelf->count, 1, memory_order_seq_cst);
+    stack_push(&shelf->stack, &magazine->link, magazine->index);
+}
+
+struct magazine *depot_take_stocked(struct depot *depot)
+{
+    return shelf_take(depot, &depot->stocked);
+}
+
+static struct magazine *make_magazine(struct depot *depot)
+{
+    void *memory = NULL;
+    pthread_mutex_lock(&depot->lock);
+    reserve_take(&depot->magazines, &memory, 1);
+    size_t index = memory ? reserve_index_of(&depot->magazines, memory) : 0;
+    pthread_mutex_unlock(&depot->lock);
+    struct magazine *magazine = memory;
+    if (magazine) {
+        magazine->index = (uint32_t)index + 1;
+        magazine->count = 0;
+    }
+    return magazine;
+}
+
+struct magazine *depot_take_empty(struct depot *depot)
+{
+    struct magazine *magazine = shelf_take(depot, &depot->empty);
+    return magazine ? magazine : make_magazine(depot);
+}
+
+size_t depot_take_fresh(struct depot *depot, void **nodes, size_t most)
+{
+    void *ascending[MAGAZINE_NODES];
+    pthread_mutex_lock(&depot->lock);
+    size_t count = reserve_take(&depot->nodes, ascending, most);
+    pthread_mutex_unlock(&depot->lock);
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = ascending[count - 1 - i];
+    return count;
+}
+
+void depot_give(struct depot *depot, void *node)
+{
+    pthread_mutex_lock(&depot->lock);
+    reserve_give(&depot->nodes, &node, 1);
+    pthread_mutex_unlock(&depot->lock);
+}
+
+bool depot_has_surplus(struct depot *depot)
+{
+    size_t stocked = shelf_count(&depot->stocked) * depot->magazine_capacity * depot->nodes.stride;
+    size_t empty = shelf_count(&depot->empty) * depot->magazines.stride;
+    /* A few shelved nodes can pin many pages that are otherwise free. */
+    size_t pinned = stocked ? reserve_slack(&depot->nodes) : 0;
+    return stocked + empty + pinned > SURPLUS_BYTES;
+}
+
+/* Moves some of `*quota` magazines, and their nodes, from the shelf into the reserves. */
+static void unpack(struct depot *depot, struct shelf *shelf, size_t *quota)
+{
+    for (unsigned done = 0; *quota && done < UNPACKED_PER_SLICE; done++) {
+        struct magazine *magazine = shelf_take(depot, shelf);
+        if (!magazine) {
+            *quota = 0;
+            return;
+        }
+        reserve_give(&depot->nodes, magazine->nodes, magazine->count);
+        reserve_give(&depot->magazines, &(void *){magazine}, 1);
+        --*quota;
+    }
+}
+
+/* Needs the lock. False once the trim is complete. */
+static bool trim_slice(struct depot *depot, struct trim *trim)
+{
+    if (trim->stocked || trim->empty) {
+        unpack(depot, &depot->stocked, &trim->stocked);
+        unpack(depot, &depot->empty, &trim->empty);
+        return true;
+    }
+    return reserve_sweep(&depot->nodes, &trim->nodes) ||
+           reserve_sweep(&depot->magazines, &trim->magazines);
+}
+
+size_t depot_trim(struct depot *depot)
+{
+    struct trim trim = {.stocked = shelf_count(&depot->stocked),
+                        .empty = shelf_count(&depot->empty)};
+    for (bool more = true; more;) {
+        pthread_mutex_lock(&depot->lock);
+        more = trim_slice(depot, &trim);
+        pthread_mutex_unlock(&depot->lock);
+    }
+    return trim.nodes.bytes + trim.magazines.bytes;
+}
+
+/* How many magazines nobody has needed since shelf_watch(). */
+static size_t shelf_unused(struct shelf *shelf)
+{
+    return atomic_exchange_explicit(&shelf->fewest, 0, memory_order_relaxed);
+}
+
+static void shelf_watch(struct shelf *shelf)
+{
+    atomic_store_explicit(&shelf->fewest, shelf_count(shelf), memory_order_relaxed);
+}
+
+enum pool_decay depot_decay(struct depot *depot)
+{
+    if (!depot->decaying) {
+        depot->decay = (struct trim){.stocked = shelf_unused(&depot->stocked),
+                                     .empty = shelf_unused(&depot->empty)};
+        depot->decaying = depot->decay.stocked || depot->decay.empty;
+    }
+    if (depot->decaying) {
+        if (pthread_mutex_trylock(&depot->lock) != 0)
+            return POOL_LOOK_LATER; /* the pool is in demand */
+        depot->decaying = trim_slice(depot, &depot->decay);
+        pthread_mutex_unlock(&depot->lock);
+    }
+    if (depot->decaying)
+        return POOL_GO_ON;
+    if (!depot_has_surplus(depot))
+        return POOL_SETTLED;
+    shelf_watch(&depot->stocked);
+    shelf_watch(&depot->empty);
+    return POOL_LOOK_LATER;
+}
+
+size_t depot_scan(struct depot *depot, size_t *cursor, void **nodes, size_t capacity)
+{
+    pthread_mutex_lock(&depot->lock);
+    size_t count = reserve_list(&depot->nodes, cursor, nodes, capacity);
+    pthread_mutex_unlock(&depot->lock);
+    return count;
+}
+
+size_t depot_bytes(struct depot *depot)
+{
+    return reserve_held(&depot->nodes) + reserve_held(&depot->magazines);
+}

@@ -1,0 +1,73 @@
+/* What a pool's threads share: magazines of free nodes on two lock-free stacks, over the reserves
+ * that nodes and magazines come from. The links live in the magazines, never in the nodes. */
+#ifndef POOL_DEPOT_H
+#define POOL_DEPOT_H
+
+#include <pthread.h>
+
+#include "pool/pool.h"
+#include "pool/reserve.h"
+#include "pool/stack.h"
+
+/* It belongs to the thread that took it, or to a shelf. */
+struct magazine {
+    struct stack_link link;
+    uint32_t index; /* its name on a stack */
+    size_t count;
+    void *nodes[];
+};
+
+struct shelf {
+    struct stack stack;
+    _Atomic(size_t) count;  /* never below the true number */
+    _Atomic(size_t) fewest; /* about the lowest count since decay last looked */
+};
+
+/* Giving memory back, a slice at a time: first unpack magazines, then sweep the reserves. */
+struct trim {
+    size_t stocked, empty; /* magazines still to take off each shelf */
+    struct sweep nodes, magazines;
+};
+
+struct depot {
+    size_t magazine_capacity;
+
+    alignas(CACHE_LINE) struct shelf stocked; /* any thread; each holds at least one node */
+    struct shelf empty;                       /* any thread */
+
+    alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the reserves */
+    struct reserve nodes, magazines;
+    struct trim decay; /* the thread that calls depot_decay() */
+    bool decaying;     /* that thread: `decay` is under way */
+};
+
+/* `depot` is all zero. Allocates nothing. */
+void depot_init(struct depot *depot, size_t stride, size_t align);
+
+void depot_destroy(struct depot *depot);
+
+/* A magazine with nodes in it, or NULL if none is shelved. */
+struct magazine *depot_take_stocked(struct depot *depot);
+
+/* NULL when memory runs out. */
+struct magazine *depot_take_empty(struct depot *depot);
+
+/* NULL is ignored. */
+void depot_shelve(struct depot *depot, struct magazine *magazine);
+
+/* Takes up to `most` nodes from the reserve, the lowest address last. 0 when memory runs out. */
+size_t depot_take_fresh(struct depot *depot, void **nodes, size_t most);
+
+/* Puts a node straight into the reserve, which needs no memory. */
+void depot_give(struct depot *depot, void *node);
+
+/* Whether a trim might give back over a megabyte. */
+bool depot_has_surplus(struct depot *depot);
+
+/* As lnw_pool_trim(), pool_decay(), pool_scan() and pool_bytes(). */
+size_t depot_trim(struct depot *depot);
+enum pool_decay depot_decay(struct depot *depot);
+size_t depot_scan(struct depot *depot, size_t *cursor, void **nodes, size_t capacity);
+size_t depot_bytes(struct depot *depot);
+
+#endif
