@@ -14,5 +14,6 @@
 #include <lanewheel/stats.h>
 #include <lanewheel/task.h>
 #include <lanewheel/timer.h>
+#include <lanewheel/version.h>
 
 #endif

@@ -1,0 +1,90 @@
+# The library. Its sources are compiled once and prelinked into one object, optimised across files,
+# in which only the public names stay global. lanewheel_static and lanewheel_shared both wrap that
+# object, and lanewheel::lanewheel is the one that BUILD_SHARED_LIBS picks.
+
+include(CheckCSourceCompiles)
+
+file(GLOB_RECURSE lanewheel_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/*.c")
+
+# Gives `target` the library's sources and the flags that they need.
+function(lanewheel_add_sources target)
+    target_sources(${target} PRIVATE ${lanewheel_sources})
+    target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}/include"
+                                                "${PROJECT_SOURCE_DIR}/src")
+    target_compile_options(${target} PRIVATE ${lanewheel_development_flags})
+    set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden
+                                               POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+# Sets `out` to the flag for link-time optimisation, or to nothing where that is unwanted or where
+# clang lacks its linker plug-in.
+function(lanewheel_choose_lto out)
+    set(${out} "" PARENT_SCOPE)
+    if(LANEWHEEL_SANITIZE OR LANEWHEEL_COVERAGE)
+        return()
+    endif()
+    set(CMAKE_REQUIRED_FLAGS -flto)
+    check_c_source_compiles("int main(void) { return 0; }" LANEWHEEL_HAVE_LTO)
+    if(LANEWHEEL_HAVE_LTO)
+        set(${out} -flto PARENT_SCOPE)
+    endif()
+endfunction()
+
+function(lanewheel_prelink objects output)
+    lanewheel_choose_lto(lto)
+    target_compile_options(${objects} PRIVATE ${lto})
+    if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
+        # gcc generates the code here, so it needs the flags again; and it must not emit bytecode.
+        separate_arguments(flags NATIVE_COMMAND "${CMAKE_C_FLAGS}")
+        get_directory_property(options COMPILE_OPTIONS)
+        list(FILTER options INCLUDE REGEX "^-[fm]")
+        list(APPEND lto ${flags} ${options} -fPIC -flto-partition=one -flinker-output=nolto-rel)
+    endif()
+    add_custom_command(
+        OUTPUT "${output}"
+        COMMAND ${lanewheel_partial_link} ${lto} "$<TARGET_OBJECTS:${objects}>"
+                ${lanewheel_allocator_object} -o "${output}"
+        COMMAND "${CMAKE_OBJCOPY}" --wildcard --keep-global-symbol=!lnw_je_*
+                --keep-global-symbol=lnw_* "${output}"
+        DEPENDS ${objects} "$<TARGET_OBJECTS:${objects}>" ${lanewheel_allocator_object}
+        COMMENT "Prelinking lanewheel"
+        COMMAND_EXPAND_LISTS VERBATIM)
+endfunction()
+
+add_library(lanewheel_objects OBJECT)
+lanewheel_add_sources(lanewheel_objects)
+target_link_libraries(lanewheel_objects PRIVATE lanewheel_allocator)
+# A parent project that names no build type still gets an optimised library.
+target_compile_options(lanewheel_objects PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
+
+set(lanewheel_object "${PROJECT_BINARY_DIR}/lanewheel.o")
+lanewheel_prelink(lanewheel_objects "${lanewheel_object}")
+add_custom_target(lanewheel_prelinked DEPENDS "${lanewheel_object}")
+add_dependencies(lanewheel_prelinked lanewheel_objects)
+
+foreach(kind STATIC SHARED)
+    string(TOLOWER lanewheel_${kind} target)
+    add_library(${target} ${kind} "${lanewheel_object}")
+    add_dependencies(${target} lanewheel_prelinked)
+    target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+    target_link_libraries(${target} PUBLIC ${lanewheel_system_libraries})
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME lanewheel LINKER_LANGUAGE C
+                                               EXCLUDE_FROM_ALL ON)
+endforeach()
+
+set(symbol_map "${CMAKE_CURRENT_LIST_DIR}/lanewheel.map")
+set_target_properties(lanewheel_shared PROPERTIES
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    LINK_DEPENDS "${symbol_map}")
+# nodelete: a thread that exits after dlclose() still runs the library's destructor for its caches.
+target_link_options(lanewheel_shared PRIVATE
+    "LINKER:--version-script=${symbol_map}" LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+
+if(BUILD_SHARED_LIBS)
+    set(lanewheel_target lanewheel_shared)
+else()
+    set(lanewheel_target lanewheel_static)
+endif()
+set_target_properties(${lanewheel_target} PROPERTIES EXPORT_NAME lanewheel EXCLUDE_FROM_ALL OFF)
+add_library(lanewheel::lanewheel ALIAS ${lanewheel_target})
