@@ -44,10 +44,12 @@ LNW_API void lnw_pool_destroy(lnw_pool *pool);
  *  The rest puts the common case of get and put into the caller. It is part of the ABI, not of the
  *  API. `(lnw_pool_get)(pool)` and `&lnw_pool_get` still name the exported function. */
 
-/* One thread's free nodes of one pool. All zero is both empty and full. */
+/* A get prefetches the node that is this many gets away. As many entries precede `floor`. */
+#define LNW_POOL_LOOKAHEAD 14
+
+/* One thread's free nodes of one pool, in [floor, top). All zero is both empty and full. */
 typedef struct {
-    void **nodes;
-    size_t count, capacity;
+    void **top, **floor, **ceiling;
     void *spare;
 } lnw_pool_cache;
 
@@ -78,12 +80,26 @@ static inline lnw_pool_cache *lnw_pool_cache_at(size_t offset)
     return LNW_POINTER_CAST(lnw_pool_cache *, lnw_pool_caches.base + offset);
 }
 
+static inline void *lnw_pool_cache_pop(lnw_pool_cache *cache)
+{
+    void **top = --cache->top;
+    __builtin_prefetch(top[-LNW_POOL_LOOKAHEAD], 1);
+    return *top;
+}
+
+static inline void lnw_pool_cache_push(lnw_pool_cache *cache, void *node)
+{
+    void **top = cache->top;
+    *top = node;
+    cache->top = top + 1;
+}
+
 static inline void *lnw_pool_get_inline(lnw_pool *pool)
 {
     if (__builtin_expect(pool && lnw_pool_offset(pool) < lnw_pool_caches.size, 1)) {
         lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(pool));
-        if (__builtin_expect(cache->count > 0, 1))
-            return cache->nodes[--cache->count];
+        if (__builtin_expect(cache->top != cache->floor, 1))
+            return lnw_pool_cache_pop(cache);
     }
     return lnw_pool_get_slow(pool);
 }
@@ -92,8 +108,8 @@ static inline void lnw_pool_put_inline(lnw_pool *pool, void *node)
 {
     if (__builtin_expect(pool && node && lnw_pool_offset(pool) < lnw_pool_caches.size, 1)) {
         lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(pool));
-        if (__builtin_expect(cache->count < cache->capacity, 1)) {
-            cache->nodes[cache->count++] = node;
+        if (__builtin_expect(cache->top != cache->ceiling, 1)) {
+            lnw_pool_cache_push(cache, node);
             return;
         }
     }

@@ -2,7 +2,7 @@
 #include "pool/depot.h"
 
 enum {
-    MAGAZINE_NODES = 254,       /* with its header, half a page */
+    MAGAZINE_NODES = 240,       /* with its header, half a page */
     MAGAZINE_BYTES = 64 * 1024, /* of nodes, unless one is larger */
     SURPLUS_BYTES = 1 << 20,
     UNPACKED_PER_SLICE = 32
@@ -77,6 +77,8 @@ static struct magazine *make_magazine(struct depot *depot)
     if (magazine) {
         magazine->index = (uint32_t)index + 1;
         magazine->count = 0;
+        for (size_t i = 0; i < LNW_POOL_LOOKAHEAD; i++)
+            magazine->lookahead[i] = magazine; /* a prefetch of NULL would walk the page tables */
     }
     return magazine;
 }

@@ -14,6 +14,7 @@ struct magazine {
     struct stack_link link;
     uint32_t index; /* its name on a stack */
     size_t count;
+    void *lookahead[LNW_POOL_LOOKAHEAD]; /* what the last gets prefetch */
     void *nodes[];
 };
 

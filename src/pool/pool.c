@@ -25,10 +25,10 @@ struct lnw_pool {
 
 static struct magazine *cache_unload(lnw_pool_cache *cache)
 {
-    if (!cache->nodes)
+    if (!cache->floor)
         return NULL;
-    struct magazine *loaded = CONTAINER_OF(cache->nodes, struct magazine, nodes);
-    loaded->count = cache->count;
+    struct magazine *loaded = CONTAINER_OF(cache->floor, struct magazine, nodes);
+    loaded->count = (size_t)(cache->top - cache->floor);
     return loaded;
 }
 
@@ -38,9 +38,9 @@ static void cache_load(lnw_pool *pool, lnw_pool_cache *cache, struct magazine *m
     if (cache->spare != magazine)
         depot_shelve(&pool->depot, cache->spare);
     cache->spare = cache_unload(cache);
-    cache->nodes = magazine->nodes;
-    cache->count = magazine->count;
-    cache->capacity = pool->depot.magazine_capacity;
+    cache->floor = magazine->nodes;
+    cache->top = magazine->nodes + magazine->count;
+    cache->ceiling = magazine->nodes + pool->depot.magazine_capacity;
 }
 
 static void cache_flush(lnw_pool *pool, lnw_pool_cache *cache)
@@ -71,16 +71,16 @@ static void cache_refill(lnw_pool *pool, lnw_pool_cache *cache)
     struct magazine *stocked = spare && spare->count ? spare : depot_take_stocked(&pool->depot);
     if (stocked)
         cache_load(pool, cache, stocked);
-    else if (cache->nodes || cache_make_room(pool, cache))
-        cache->count = depot_take_fresh(&pool->depot, cache->nodes, cache->capacity);
+    else if (cache->floor || cache_make_room(pool, cache))
+        cache->top += depot_take_fresh(&pool->depot, cache->floor, pool->depot.magazine_capacity);
 }
 
 static void *cache_get(lnw_pool *pool, lnw_pool_cache *cache)
 {
-    if (!cache->count)
+    if (cache->top == cache->floor)
         cache_refill(pool, cache);
-    if (cache->count)
-        return cache->nodes[--cache->count];
+    if (cache->top != cache->floor)
+        return lnw_pool_cache_pop(cache);
     void *node = NULL;
     depot_take_fresh(&pool->depot, &node, 1); /* there may be a node, though no magazine */
     return node;
@@ -121,8 +121,8 @@ void lnw_pool_put_slow(lnw_pool *pool, void *node)
     if (pool->offset == CHECKED_OFFSET && !checker_forbid(node, pool->depot.nodes.stride))
         return;
     lnw_pool_cache *cache = local_claim(&pool->key);
-    if (cache && (cache->count < cache->capacity || cache_make_room(pool, cache)))
-        cache->nodes[cache->count++] = node;
+    if (cache && (cache->top != cache->ceiling || cache_make_room(pool, cache)))
+        lnw_pool_cache_push(cache, node);
     else
         depot_give(&pool->depot, node);
     if (pool->options.on_surplus && claim_surplus(pool))
