@@ -35,11 +35,6 @@ function(lanewheel_copy_jemalloc archive object)
         VERBATIM)
 endfunction()
 
-set(lanewheel_partial_link "${CMAKE_C_COMPILER}" -r -nostdlib)
-if(CMAKE_C_COMPILER_TARGET AND CMAKE_C_COMPILER_ID MATCHES "Clang")
-    list(APPEND lanewheel_partial_link --target=${CMAKE_C_COMPILER_TARGET})
-endif()
-
 if(LANEWHEEL_ALLOCATOR STREQUAL "jemalloc")
     lanewheel_use_jemalloc(LANEWHEEL_JEMALLOC_ARCHIVE libjemalloc_pic.a libjemalloc.a)
     set(lanewheel_allocator_object "${PROJECT_BINARY_DIR}/jemalloc.o")

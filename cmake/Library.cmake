@@ -16,29 +16,26 @@ function(lanewheel_add_sources target)
                                                POSITION_INDEPENDENT_CODE ON)
 endfunction()
 
-# Sets `out` to the flag for link-time optimisation, or to nothing where that is unwanted or where
-# clang lacks its linker plug-in.
-function(lanewheel_choose_lto out)
-    set(${out} "" PARENT_SCOPE)
-    if(LANEWHEEL_SANITIZE OR LANEWHEEL_COVERAGE)
-        return()
-    endif()
-    set(CMAKE_REQUIRED_FLAGS -flto)
-    check_c_source_compiles("int main(void) { return 0; }" LANEWHEEL_HAVE_LTO)
-    if(LANEWHEEL_HAVE_LTO)
-        set(${out} -flto PARENT_SCOPE)
-    endif()
+# Sets `out` if the build counts lines or sanitizes. gcc would lose that in link-time optimisation.
+function(lanewheel_is_instrumented target out)
+    string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
+    get_target_property(options ${target} COMPILE_OPTIONS)
+    string(REGEX MATCH "-fsanitize|--coverage|-fprofile" found
+           "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${config}} ${options}")
+    set(${out} "${found}" PARENT_SCOPE)
 endfunction()
 
 function(lanewheel_prelink objects output)
-    lanewheel_choose_lto(lto)
-    target_compile_options(${objects} PRIVATE ${lto})
+    set(CMAKE_REQUIRED_FLAGS -flto) # clang may lack its linker plug-in
+    check_c_source_compiles("int main(void) { return 0; }" LANEWHEEL_HAVE_LTO)
+    lanewheel_is_instrumented(${objects} instrumented)
+    if(LANEWHEEL_HAVE_LTO AND NOT instrumented)
+        target_compile_options(${objects} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-flto>)
+    endif()
+
+    set(lto $<$<BOOL:${LANEWHEEL_HAVE_LTO}>:-flto>)
     if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
-        # gcc generates the code here, so it needs the flags again; and it must not emit bytecode.
-        separate_arguments(flags NATIVE_COMMAND "${CMAKE_C_FLAGS}")
-        get_directory_property(options COMPILE_OPTIONS)
-        list(FILTER options INCLUDE REGEX "^-[fm]")
-        list(APPEND lto ${flags} ${options} -fPIC -flto-partition=one -flinker-output=nolto-rel)
+        list(APPEND lto -fPIC -flto-partition=one -flinker-output=nolto-rel) # code, not bytecode
     endif()
     add_custom_command(
         OUTPUT "${output}"

@@ -17,8 +17,11 @@ endif()
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_PACKAGE_FILE_NAME lanewheel-${PROJECT_VERSION})
 # These patterns see whole paths, and the checkout may itself lie under a folder called build.
-string(REGEX REPLACE "[][+.*?()^$|\\]" "\\\\\\0" checkout "${PROJECT_SOURCE_DIR}")
-set(CPACK_SOURCE_IGNORE_FILES "^${checkout}/\\.git(/|$)" "^${checkout}/build[^/]*/" /__pycache__/)
+set(special "[][+.*?()^$|\\]")
+string(REGEX REPLACE "${special}" "\\\\\\0" checkout "${PROJECT_SOURCE_DIR}")
+string(REGEX REPLACE "${special}" "\\\\\\0" this_build "${PROJECT_BINARY_DIR}")
+set(CPACK_SOURCE_IGNORE_FILES
+    "^${checkout}/\\.git(/|$)" "^${checkout}/build[^/]*/" "^${this_build}/" /__pycache__/)
 set(CPACK_VERBATIM_VARIABLES ON)
 
 include(CPack)

@@ -24,11 +24,16 @@ target_include_directories(test_support SYSTEM PUBLIC "${CMOCKA_INCLUDE_DIR}")
 target_link_libraries(test_support PUBLIC "${CMOCKA_LIBRARY}" -lpthread)
 
 # lanewheel_add_test(NAME SOURCES file... [LIBRARY target] [LABELS label...])
-# Labels: `slow` is left out of the quick run; `native` is left out under an emulator.
+#   slow      runs only in the `full` stage of scripts/test
+#   sanitize  with slow: runs under the sanitizers too
+#   native    does not run under an emulator
 function(lanewheel_add_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test "" LIBRARY "SOURCES;LABELS")
     if(NOT test_LIBRARY)
         set(test_LIBRARY lanewheel_internal)
+    endif()
+    if(LANEWHEEL_SANITIZE AND "sanitize" IN_LIST test_LABELS)
+        list(REMOVE_ITEM test_LABELS slow)
     endif()
     add_executable(${name} ${test_SOURCES})
     target_link_libraries(${name} PRIVATE test_support ${test_LIBRARY})
