@@ -56,7 +56,8 @@ typedef struct {
      *  maintenance keeps them up. */
     size_t min_idle;
     size_t max; /**< Live. The most resources at once, from 1 to 2^30. */
-    /** Runs the maintenance; may be NULL. Destroy the pool first. If it stops, maintenance ends. */
+    /** Runs the maintenance; may be NULL. Maintenance ends when it stops. Either may be destroyed
+     * first. */
     lnw_sched *sched;
     lnw_ns maintain_every; /**< Timed. The period of maintenance. Default 1 s. */
     lnw_ns idle_timeout;   /**< Timed. Evicts what was unused this long, except for the spares. */
@@ -73,7 +74,7 @@ typedef struct {
     /** Timed. Keeps this many times the peak concurrent use of the last `demand_window` in being,
      *  and evicts idle ones beyond that and the spares. At least 1, or 0 for off. */
     double demand_factor;
-    lnw_ns demand_window; /**< Timed. Default 1 minute. */
+    lnw_ns demand_window; /**< Needs `demand_factor`. Default 1 minute. */
     const char *name;     /**< Labels the metrics. Its first 63 bytes are copied. Default "pool". */
 } lnw_respool_config;
 
@@ -82,8 +83,9 @@ typedef struct {
 LNW_API lnw_status lnw_respool_create(const lnw_respool_config *config, lnw_respool **out);
 
 /** Lends an idle resource, at best the one that this thread last returned, or makes one, or waits
- *  for one. Waiters are served in order. A failed create is retried after 1 ms, doubling to 250 ms.
- *  The timeout is in real time and does not interrupt a hook: 0 tries once, ::LNW_NEVER waits.
+ *  for one. Waiters are served in order; a newcomer may pass one only in its first millisecond. A
+ * failed create is retried after 1 ms, doubling to 250 ms. The timeout is in real time and does not
+ * interrupt a hook: 0 tries once, ::LNW_NEVER waits.
  *  `*out` is zeroed on a failure.
  *  @return ::LNW_OK, ::LNW_ETIMEDOUT, ::LNW_ENOMEM, or ::LNW_ESTOPPED once the pool is closed. */
 LNW_API lnw_status lnw_respool_borrow(lnw_respool *pool, lnw_ns timeout, lnw_lease *out);
@@ -103,18 +105,22 @@ LNW_API lnw_status lnw_respool_return(lnw_respool *pool, lnw_lease lease);
 /** Ends a loan and destroys the resource. @return As lnw_respool_return(). */
 LNW_API lnw_status lnw_respool_discard(lnw_respool *pool, lnw_lease lease);
 
-/** Changes the limits. Resources beyond a lower `max` are destroyed once they are idle.
+/** Changes the limits and tries to make the spares. Resources beyond a lower `max` are destroyed
+ * once they are idle.
  *  @return ::LNW_OK, ::LNW_EINVAL or ::LNW_ESTOPPED. */
 LNW_API lnw_status lnw_respool_set_limits(lnw_respool *pool, size_t min_idle, size_t max);
 
 /** Closes the pool: wakes its waiters, refuses borrows, and destroys each resource once it is idle.
  *  Then waits, in real time, for the leases that are out, and frees the pool. Once it has begun,
- *  only the holder of a lease may start a call, until it has timed out.
+ *  only the holder of a lease may start a call, until it has timed out. With no lease out, hooks
+ *  in progress get at least a second to finish.
  *  @return ::LNW_OK, or ::LNW_ETIMEDOUT: the pool stays closed; call again. */
 LNW_API lnw_status lnw_respool_destroy(lnw_respool *pool, lnw_ns timeout);
 
 /** What is live now, and totals since lnw_respool_create(). Exact when the pool is quiet. */
 typedef struct {
+    const char *name; /**< lnw_respool_config.name, for as long as the pool lives. */
+
     size_t idle;     /**< Now: resources ready to lend. */
     size_t borrowed; /**< Now: leases that are out. */
     size_t waiters;  /**< Now: borrowers that wait their turn. */
