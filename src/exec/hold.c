@@ -1,0 +1,84 @@
+/* A job that keeps its place: what becomes of it between an attempt and the next, or its release.
+ */
+#include "exec/flush.h"
+#include "exec/lane.h"
+#include "os/clock.h"
+
+static void arm_retry(struct stripe *stripe, struct lane *lane, lnw_ns when)
+{
+    const struct timekeeper *keeper = &stripe->exec->timekeeper;
+    lane->hold = HOLD_RETRY;
+    if (keeper->arm_wakeup(keeper->self, stripe->index, lane, when, &lane->wakeup))
+        return;
+    lane->hold = HOLD_UNARMED;
+    lane->retry_at = when;
+    stripe->unarmed++;
+    stripe_starve(stripe);
+}
+
+static void begin_retry(struct stripe *stripe, struct lane *lane, lnw_ns delay)
+{
+    const struct timekeeper *keeper = &stripe->exec->timekeeper;
+    stripe->retried++;
+    /* Virtual time must move, or a job that always retries would never let it. */
+    if (delay == 0 && !stripe->exec->virtual_time)
+        return;
+    stripe->retrying++;
+    flush_note_retry(stripe, lane->first.position, 1);
+    arm_retry(stripe, lane, time_add(keeper->now(keeper->self), MAX_OF(delay, 1)));
+}
+
+void hold_end_retry(struct stripe *stripe, struct lane *lane)
+{
+    lane->hold = HOLD_NOTHING;
+    stripe->retrying--;
+    flush_note_retry(stripe, lane->first.position, -1);
+}
+
+void hold_review_retry(struct stripe *stripe, struct lane *lane)
+{
+    const struct timekeeper *keeper = &stripe->exec->timekeeper;
+    bool doomed = lane_fate(stripe, lane, &lane->first) != WHY_UNDECIDED;
+    if (lane->hold == HOLD_UNARMED) {
+        stripe->unarmed--;
+        if (doomed || keeper->now(keeper->self) >= lane->retry_at)
+            hold_end_retry(stripe, lane);
+        else
+            arm_retry(stripe, lane, lane->retry_at);
+    } else if (doomed) {
+        keeper->cancel_wakeup(keeper->self, lane->wakeup);
+        hold_end_retry(stripe, lane);
+    }
+}
+
+void hold_conclude(struct stripe *stripe, struct lane *lane, lnw_next result)
+{
+    const struct record *job = &lane->first.record;
+    struct verdict verdict =
+        verdict_of(result, &job->task->retry, lane->attempts, mix_draw(&stripe->random));
+    lane->hold = HOLD_NOTHING;
+    if (verdict.why == WHY_UNDECIDED)
+        verdict.why = lane_fate(stripe, lane, &lane->first);
+    lane->why = (uint8_t)verdict.why;
+    if (lane->why == WHY_UNDECIDED)
+        begin_retry(stripe, lane, verdict.delay);
+    else if (job->rider)
+        rider_decided(stripe, job->rider);
+}
+
+void hold_job(struct run *run)
+{
+    struct lane *lane = lane_of_run(run);
+    lane->first = (struct job){run->work, run->position};
+    lane->attempts = run->attempts;
+    lane->why = (uint8_t)run->why;
+    lane->urgent_jobs += record_is_urgent(&run->work);
+    if (run->why != WHY_UNDECIDED)
+        return;
+    if (run->result == LNW_PENDING && lane->hold == HOLD_DEFERRED)
+        lane->hold = HOLD_PENDING;
+    else if (run->result == LNW_PENDING && lane->hold == HOLD_COMPLETED)
+        hold_conclude(run->stripe, lane, lane->completion);
+    else
+        hold_conclude(run->stripe, lane, run->result);
+}

@@ -1,0 +1,204 @@
+/* Making, filling, listing and retiring lanes. */
+#include "exec/lane.h"
+
+_Static_assert(sizeof(struct lane) <= LARGE_NODE, "lanes come from the large pool");
+_Static_assert(sizeof(struct waiting) <= SMALL_NODE, "their work comes from the small pool");
+
+enum lane_list { LIST_NONE, LIST_READY, LIST_URGENT, LIST_TIMED };
+
+static bool line_append(struct stripe *stripe, struct waiting **last, const struct job *job)
+{
+    struct waiting *waiting = lnw_pool_get(stripe->exec->small_nodes);
+    if (!waiting)
+        return false;
+    waiting->job = *job;
+    waiting->next = *last ? (*last)->next : waiting;
+    if (*last)
+        (*last)->next = waiting;
+    *last = waiting;
+    return true;
+}
+
+static struct job line_take(struct stripe *stripe, struct waiting **last)
+{
+    struct waiting *first = (*last)->next;
+    struct job job = first->job;
+    (*last)->next = first->next;
+    __builtin_prefetch(first->next);
+    if (first == *last)
+        *last = NULL;
+    lnw_pool_put(stripe->exec->small_nodes, first);
+    return job;
+}
+
+static uint32_t line_length(const struct waiting *last)
+{
+    uint32_t length = 1;
+    for (const struct waiting *waiting = last->next; waiting != last; waiting = waiting->next)
+        length++;
+    return length;
+}
+
+static struct lane *lane_init(struct stripe *stripe, struct lane *lane, lnw_key key, bool unordered)
+{
+    *lane = (struct lane){.unordered = unordered};
+    keymap_add(&stripe->lanes, &lane->node, key);
+    return lane;
+}
+
+struct lane *lane_of_run(struct run *run)
+{
+    struct stripe *stripe = run->stripe;
+    if (!run->lane) {
+        run->lane = lane_init(stripe, stripe->spare, run->work.key, run->unordered);
+        run->lane->running = true;
+        stripe->spare = NULL;
+        stripe->direct = NULL;
+    }
+    return run->lane;
+}
+
+struct lane *lane_open(struct stripe *stripe, lnw_key key, bool unordered)
+{
+    if (stripe->direct)
+        lane_of_run(stripe->direct);
+    struct lane *lane = lane_find(stripe, key, unordered);
+    if (lane)
+        return lane;
+    lane = lnw_pool_get(stripe->exec->large_nodes);
+    return lane ? lane_init(stripe, lane, key, unordered) : NULL;
+}
+
+static void retire(struct stripe *stripe, struct lane *lane)
+{
+    keymap_remove(&stripe->lanes, &lane->node);
+    if (stripe->spare)
+        lnw_pool_put(stripe->exec->large_nodes, lane);
+    else
+        stripe->spare = lane;
+}
+
+lnw_why lane_fate(const struct stripe *stripe, const struct lane *lane, const struct job *job)
+{
+    struct rider *rider = job->record.rider;
+    lnw_why fate = rider ? atomic_load_explicit(&rider->fate, memory_order_relaxed) : WHY_UNDECIDED;
+    if (fate != WHY_UNDECIDED)
+        return fate;
+    if (lane && lane->cancel_until && job->position < (int64_t)lane->cancel_until)
+        return LNW_END_CANCELLED;
+    return stripe->discarding ? LNW_END_SHUTDOWN : WHY_UNDECIDED;
+}
+
+static bool is_paused(const struct stripe *stripe, const struct lane *lane)
+{
+    return lane->paused && !atomic_load_explicit(&stripe->exec->stopping, memory_order_relaxed);
+}
+
+static bool job_can_go(const struct stripe *stripe, const struct lane *lane)
+{
+    bool has_first = lane->first.record.task != NULL;
+    if (lane->hold != HOLD_NOTHING || (!has_first && !lane->jobs))
+        return false;
+    /* A pause holds attempts, not releases. */
+    return !is_paused(stripe, lane) || (has_first && lane->why != WHY_UNDECIDED) ||
+           lane_fate(stripe, lane, has_first ? &lane->first : &lane->jobs->next->job) !=
+               WHY_UNDECIDED;
+}
+
+static enum lane_list list_for(const struct stripe *stripe, const struct lane *lane)
+{
+    if (lane->running)
+        return LIST_NONE;
+    if (lane->timers)
+        return LIST_TIMED;
+    if (!job_can_go(stripe, lane))
+        return LIST_NONE;
+    return lane->urgent_jobs ? LIST_URGENT : LIST_READY;
+}
+
+static void move_to(struct stripe *stripe, struct lane *lane, enum lane_list list)
+{
+    if (lane->list == list)
+        return;
+    struct list *lists[] = {NULL, &stripe->ready, &stripe->urgent, &stripe->timed};
+    stripe->lane_work -= lane->list != LIST_NONE;
+    stripe->lane_work += list != LIST_NONE;
+    list_remove(&lane->link);
+    if (list != LIST_NONE)
+        list_append(lists[list], &lane->link);
+    lane->list = (uint8_t)list;
+}
+
+void lane_review(struct stripe *stripe, struct lane *lane)
+{
+    if (lane->hold == HOLD_RETRY || lane->hold == HOLD_UNARMED)
+        hold_review_retry(stripe, lane);
+    move_to(stripe, lane, list_for(stripe, lane));
+    bool is_empty = !lane->running && !lane->first.record.task && !lane->jobs && !lane->timers;
+    if (is_empty && !is_paused(stripe, lane) && stripe->jobs.taken >= lane->cancel_until)
+        retire(stripe, lane);
+}
+
+static void review_node(struct keymap_node *node, void *stripe)
+{
+    lane_review(stripe, (struct lane *)node);
+}
+
+void lane_review_all(struct stripe *stripe)
+{
+    keymap_each(&stripe->lanes, review_node, stripe);
+}
+
+bool lane_add_job(struct stripe *stripe, struct lane *lane, const struct job *job)
+{
+    bool added = line_append(stripe, &lane->jobs, job);
+    stripe->in_lanes += added;
+    lane->urgent_jobs += added && record_is_urgent(&job->record);
+    lane_review(stripe, lane);
+    return added;
+}
+
+bool lane_add_timer(struct stripe *stripe, struct lane *lane, const struct record *timer)
+{
+    bool added = line_append(stripe, &lane->timers, &(struct job){.record = *timer});
+    lane_review(stripe, lane);
+    return added;
+}
+
+void lane_occupy(struct stripe *stripe, struct lane *lane, struct run *run)
+{
+    move_to(stripe, lane, LIST_NONE);
+    lane->running = true;
+    run->lane = lane;
+}
+
+static void take_job(struct stripe *stripe, struct lane *lane, struct run *run)
+{
+    if (!lane->first.record.task) {
+        lane->first = line_take(stripe, &lane->jobs);
+        lane->attempts = 0;
+        lane->why = WHY_UNDECIDED;
+        stripe->in_lanes--;
+    }
+    lnw_why why = lane->why != WHY_UNDECIDED ? lane->why : lane_fate(stripe, lane, &lane->first);
+    run_load_job(run, &lane->first, lane->attempts, why);
+    lane->urgent_jobs -= record_is_urgent(&lane->first.record);
+    lane->first.record.task = NULL;
+}
+
+/* Timers go first, but only those that were waiting as their turn began: then one job may. */
+void lane_take(struct stripe *stripe, struct list *list, struct run *run)
+{
+    struct lane *lane = CONTAINER_OF(list->next, struct lane, link);
+    lane_occupy(stripe, lane, run);
+    if (!lane->timers || (lane->job_is_owed && job_can_go(stripe, lane))) {
+        lane->job_is_owed = false;
+        take_job(stripe, lane, run);
+        return;
+    }
+    if (lane->timer_turns == 0)
+        lane->timer_turns = line_length(lane->timers);
+    struct job timer = line_take(stripe, &lane->timers);
+    lane->job_is_owed = --lane->timer_turns == 0 && lane->timers;
+    run_load_timer(run, &timer.record);
+}

@@ -1,0 +1,115 @@
+/* An unbounded queue of equal records in pooled segments, from one writer to one reader at a time.
+ *
+ * The two ends share only a count, which the reader loads once per batch, and the reader never
+ * writes to a segment. It hands one emptied segment straight back, so that a queue keeps moving
+ * when memory has run out. */
+#ifndef EXEC_QUEUE_H
+#define EXEC_QUEUE_H
+
+#include <stdatomic.h>
+
+#include <lanewheel/pool.h>
+
+#include "os/machine.h"
+
+enum {
+    SEGMENT_SIZE = 8192,
+    SEGMENT_RECORD_BYTES = SEGMENT_SIZE - 32, /* a record's size must divide this */
+    QUEUE_PREFETCH_BYTES = 8 * CACHE_LINE
+};
+
+struct segment {
+    char records[SEGMENT_RECORD_BYTES];
+    struct segment *next;
+};
+
+struct queue_writer {
+    char *slot, *end;                /* the writer */
+    uint64_t written;                /* the writer */
+    _Atomic(uint64_t) published;     /* the writer, for the reader */
+    _Atomic(struct segment *) spare; /* the reader fills it, the writer empties it */
+    lnw_pool *segments;              /* constant */
+};
+
+struct queue_reader {
+    char *slot, *end;
+    uint64_t taken;
+    uint64_t known; /* `published` at the last refresh */
+    struct queue_writer *writer;
+};
+
+/* False if out of memory. The segments are freed with their pool. */
+bool queue_init(struct queue_writer *writer, struct queue_reader *reader, lnw_pool *segments);
+
+bool queue_extend(struct queue_writer *writer);
+void queue_follow(struct queue_reader *reader);
+
+static inline bool queue_has_room(const struct queue_writer *writer)
+{
+    return writer->slot != writer->end;
+}
+
+/* Makes sure that the next queue_push() has a slot. False if out of memory. */
+static inline bool queue_reserve(struct queue_writer *writer)
+{
+    return LIKELY(queue_has_room(writer)) || queue_extend(writer);
+}
+
+/* The reserved slot, to fill and then publish. */
+static inline void *queue_push(struct queue_writer *writer, size_t size)
+{
+    char *slot = writer->slot;
+    writer->slot = slot + size;
+    writer->written++;
+    /* The reader had these lines last, and the writer's next lock would wait for each in turn. */
+    if (writer->end - slot > QUEUE_PREFETCH_BYTES)
+        prefetch_to_write(slot + QUEUE_PREFETCH_BYTES);
+    return slot;
+}
+
+static inline void queue_publish(struct queue_writer *writer)
+{
+    race_point();
+    /* Release: hands the records, and the links to their segments, to queue_refresh(). */
+    atomic_store_explicit(&writer->published, writer->written, memory_order_release);
+}
+
+/* The records known to be waiting. */
+static inline uint64_t queue_known(const struct queue_reader *reader)
+{
+    return reader->known - reader->taken;
+}
+
+/* Learns of new records, and returns queue_known(). */
+static inline uint64_t queue_refresh(struct queue_reader *reader)
+{
+    /* Acquire: pairs with queue_publish(). */
+    reader->known = atomic_load_explicit(&reader->writer->published, memory_order_acquire);
+    return queue_known(reader);
+}
+
+/* The oldest record, valid until the next peek. One must be known. */
+static inline const void *queue_peek(struct queue_reader *reader)
+{
+    if (UNLIKELY(reader->slot == reader->end))
+        queue_follow(reader);
+    return reader->slot;
+}
+
+/* After a peek: the record `distance` behind that one, if it is known and near at hand. */
+static inline const void *queue_peek_ahead(const struct queue_reader *reader, size_t size,
+                                           size_t distance)
+{
+    bool at_hand =
+        queue_known(reader) > distance && (size_t)(reader->end - reader->slot) > distance * size;
+    return at_hand ? reader->slot + distance * size : NULL;
+}
+
+/* Drops the record that was peeked at. */
+static inline void queue_pop(struct queue_reader *reader, size_t size)
+{
+    reader->slot += size;
+    reader->taken++;
+}
+
+#endif

@@ -1,0 +1,205 @@
+/* Registering a job's features at the door, and undoing that as it ends. */
+#include "exec/rider.h"
+
+#include "exec/stripe.h"
+#include "os/clock.h"
+
+struct key_count {
+    struct keymap_node node;
+    size_t jobs;
+};
+
+_Static_assert(sizeof(struct key_count) <= SMALL_NODE, "counts come from the small pool");
+_Static_assert(sizeof(struct rider) <= LARGE_NODE, "riders come from the large pool");
+
+struct rider rider_of_unordered = {.unordered = true, .fate = WHY_UNDECIDED};
+
+static struct key_count *find_count(const struct registry *registry, lnw_key key)
+{
+    return (struct key_count *)keymap_find(&registry->counts, key);
+}
+
+static struct rider *find_claim(const struct registry *registry, const lnw_job *job)
+{
+    struct keymap_node *node = keymap_find(&registry->claims, job->key);
+    while (node && ((struct rider *)node)->task != job->task)
+        node = keymap_find_next(node);
+    return (struct rider *)node;
+}
+
+static void unclaim(struct registry *registry, struct rider *rider)
+{
+    if (rider->claimed)
+        keymap_remove(&registry->claims, &rider->claim);
+    rider->claimed = false;
+}
+
+lnw_status rider_check(const struct stripe *stripe, const lnw_job *job)
+{
+    const struct registry *registry = &stripe->registry;
+    if (job->task->unique == LNW_UNIQUE_KEEP && find_claim(registry, job))
+        return LNW_EEXIST;
+    if (registry->max_per_key && !job->unordered) {
+        const struct key_count *count = find_count(registry, job->key);
+        if (count && count->jobs >= registry->max_per_key)
+            return LNW_EKEYFULL;
+    }
+    return LNW_OK;
+}
+
+static struct key_count *count_job(struct stripe *stripe, lnw_key key)
+{
+    struct key_count *count = find_count(&stripe->registry, key);
+    if (!count) {
+        count = lnw_pool_get(stripe->exec->small_nodes);
+        if (!count)
+            return NULL;
+        count->jobs = 0;
+        keymap_add(&stripe->registry.counts, &count->node, key);
+    }
+    count->jobs++;
+    return count;
+}
+
+static void uncount_job(struct stripe *stripe, struct key_count *count)
+{
+    if (!count || --count->jobs > 0)
+        return;
+    keymap_remove(&stripe->registry.counts, &count->node);
+    lnw_pool_put(stripe->exec->small_nodes, count);
+}
+
+static bool is_counted(const struct stripe *stripe, const lnw_job *job)
+{
+    return stripe->registry.counting && !job->unordered;
+}
+
+static bool needs_rider(const struct stripe *stripe, const lnw_job *job)
+{
+    return job->task->unique || job->urgent || job->transfer || job->group ||
+           is_counted(stripe, job) || stripe->registry.ageing || stripe->exec->hooks.capture;
+}
+
+/* The steps that need memory. */
+static bool enrol(struct stripe *stripe, const lnw_job *job, struct rider *rider)
+{
+    if (is_counted(stripe, job)) {
+        rider->count = count_job(stripe, job->key);
+        if (!rider->count)
+            return false;
+    }
+    if (!rider->observer || rider->observer->enrol(rider->observer, &rider->observer_index))
+        return true;
+    uncount_job(stripe, rider->count);
+    return false;
+}
+
+static void claim(struct registry *registry, struct request *request, struct rider *rider)
+{
+    struct rider *old = find_claim(registry, request->job);
+    if (old) {
+        unclaim(registry, old);
+        list_remove(&old->age);
+        atomic_store_explicit(&old->fate, LNW_END_REPLACED, memory_order_relaxed);
+        request->replaced = true;
+    }
+    keymap_add(&registry->claims, &rider->claim, request->job->key);
+    rider->claimed = true;
+}
+
+bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t) *overdraft,
+                  struct record *out)
+{
+    const lnw_job *job = request->job;
+    lnw_key key = job->unordered ? stripe->gate.admitted : job->key;
+    *out = (struct record){key, job->task, job->arg, job->unordered ? &rider_of_unordered : NULL};
+    if (!overdraft && !needs_rider(stripe, job))
+        return true;
+
+    struct rider *rider = lnw_pool_get(stripe->exec->large_nodes);
+    if (!rider)
+        return false;
+    *rider = (struct rider){.claim.key = key,
+                            .overdraft = overdraft,
+                            .fate = WHY_UNDECIDED,
+                            .unordered = job->unordered,
+                            .urgent = job->urgent,
+                            .unique = job->task->unique != LNW_UNIQUE_NO,
+                            .ageing = stripe->registry.ageing && !overdraft && !job->urgent,
+                            .task = job->task,
+                            .context = request->context,
+                            .observer = request->observer,
+                            .taken = job->transfer ? &request->taken : NULL};
+    if (!enrol(stripe, job, rider)) {
+        lnw_pool_put(stripe->exec->large_nodes, rider);
+        return false;
+    }
+    if (rider->unique)
+        claim(&stripe->registry, request, rider);
+    if (rider->ageing) {
+        rider->accepted_at = clock_now();
+        list_append(&stripe->registry.by_age, &rider->age);
+    }
+    out->rider = rider;
+    return true;
+}
+
+void rider_unclaim_key(struct stripe *stripe, lnw_key key)
+{
+    for (struct keymap_node *node; (node = keymap_find(&stripe->registry.claims, key));)
+        unclaim(&stripe->registry, (struct rider *)node);
+}
+
+void rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft)
+{
+    unclaim(&stripe->registry, rider);
+    list_remove(&rider->age);
+    rider->overdraft = overdraft;
+    atomic_store_explicit(&rider->fate, LNW_END_DROPPED, memory_order_relaxed);
+    quota_exempt(&stripe->exec->quota);
+}
+
+lnw_why rider_taken(struct stripe *stripe, struct rider *rider)
+{
+    if (rider->ageing) {
+        lock_acquire(&stripe->gate.lock);
+        list_remove(&rider->age);
+        lock_release(&stripe->gate.lock);
+    }
+    if (rider->taken) {
+        event_signal(rider->taken);
+        rider->taken = NULL;
+    }
+    return atomic_load_explicit(&rider->fate, memory_order_relaxed);
+}
+
+void rider_decided(struct stripe *stripe, struct rider *rider)
+{
+    if (!rider->unique)
+        return;
+    lock_acquire(&stripe->gate.lock);
+    unclaim(&stripe->registry, rider);
+    lock_release(&stripe->gate.lock);
+}
+
+void rider_released(struct stripe *stripe, struct rider *rider)
+{
+    context_drop(&stripe->exec->hooks, rider->context);
+    if (rider->count) {
+        lock_acquire(&stripe->gate.lock);
+        uncount_job(stripe, rider->count);
+        lock_release(&stripe->gate.lock);
+    }
+    if (rider->overdraft) {
+        atomic_fetch_sub_explicit(rider->overdraft, 1, memory_order_relaxed);
+        quota_end_exempt(&stripe->exec->quota);
+    }
+}
+
+void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end, void *arg)
+{
+    if (rider->observer)
+        rider->observer->finish(rider->observer, rider->observer_index, end, arg);
+    if (rider != &rider_of_unordered)
+        lnw_pool_put(stripe->exec->large_nodes, rider);
+}

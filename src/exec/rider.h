@@ -1,0 +1,97 @@
+/* What a job carries when it uses a feature, and what a stripe's door remembers about such jobs.
+ * A plain job has no rider and pays for none of this. */
+#ifndef EXEC_RIDER_H
+#define EXEC_RIDER_H
+
+#include <lanewheel/job.h>
+
+#include "exec/keymap.h"
+#include "exec/list.h"
+#include "exec/record.h"
+#include "os/event.h"
+
+struct stripe;
+
+/* Follows a set of jobs: a group. Both calls are made under a stripe's locks. */
+struct observer {
+    bool (*enrol)(struct observer *observer, size_t *index); /* false if out of memory */
+    void (*finish)(struct observer *observer, size_t index, const lnw_end *end, void *arg);
+};
+
+/* Guarded by the stripe's gate. */
+struct registry {
+    size_t max_per_key;      /* 0: no limit */
+    bool counting, ageing;   /* whether new jobs go in the next two */
+    struct keymap counts;    /* live jobs per key */
+    struct list by_age;      /* riders of jobs that have not started, oldest first */
+    uint64_t counting_since; /* jobs queued before this position were not counted */
+    struct keymap claims;    /* riders of unique jobs whose end is undecided */
+};
+
+struct rider {
+    /* The gate guards these. */
+    struct keymap_node claim; /* its key is always the record's */
+    struct list age;
+    bool claimed;
+    _Atomic(size_t) *overdraft; /* the allowance that it lives on in place of max_jobs, or NULL */
+    _Atomic(lnw_why) fate;      /* replaced or dropped; read without the gate */
+
+    /* Constant once admitted. */
+    bool unordered, urgent, unique, ageing;
+    const lnw_task *task;
+    lnw_ns accepted_at;
+    struct key_count *count;
+    void *context;
+    struct observer *observer;
+    size_t observer_index;
+
+    struct event *taken; /* a transfer's submitter; the first worker to take the job clears it */
+};
+
+/* Shared by every unordered job that uses no other feature, and never written. */
+extern struct rider rider_of_unordered;
+
+static inline bool record_is_unordered(const struct record *job)
+{
+    return job->rider && job->rider->unordered;
+}
+
+static inline bool record_is_urgent(const struct record *job)
+{
+    return job->rider && job->rider->urgent;
+}
+
+/* A submit in progress. */
+struct request {
+    const lnw_job *job;
+    struct observer *observer;
+    void *context;
+    struct event taken;
+    bool replaced; /* it has displaced a unique job */
+};
+
+/* Under the gate: LNW_OK, LNW_EEXIST or LNW_EKEYFULL. */
+lnw_status rider_check(const struct stripe *stripe, const lnw_job *job);
+
+/* Under the gate, as the last step that can fail: makes the job's record, with a rider if it needs
+ * one, and registers it. False if out of memory. */
+bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t) *overdraft,
+                  struct record *out);
+
+/* Under the gate: the key's unique jobs no longer keep others out. */
+void rider_unclaim_key(struct stripe *stripe, lnw_key key);
+
+/* Under the gate: a job that has not started ends as dropped, and moves to `overdraft` till then.
+ */
+void rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft);
+
+/* A job's three steps, each of which may take the gate: a worker has it; its end is decided; its
+ * release has returned. The first two may be repeated. The first returns the job's fate. */
+lnw_why rider_taken(struct stripe *stripe, struct rider *rider);
+void rider_decided(struct stripe *stripe, struct rider *rider);
+void rider_released(struct stripe *stripe, struct rider *rider);
+
+/* After the stripe has counted the job's end: tells its observer, and frees the rider. */
+void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end, void *arg);
+
+#endif

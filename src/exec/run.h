@@ -1,0 +1,116 @@
+/* One thread's frame for the callbacks that it runs, and the only places that call them. */
+#ifndef EXEC_RUN_H
+#define EXEC_RUN_H
+
+#include <stdatomic.h>
+
+#include <lanewheel/config.h>
+#include <lanewheel/stats.h>
+
+#include "exec/record.h"
+#include "os/machine.h"
+
+/* What the timers that ran in one frame add to the statistics. Only that frame writes. */
+struct timer_tally {
+    _Atomic(uint64_t) lateness[LNW_LATENESS_BUCKETS];
+    _Atomic(uint64_t) lateness_total, missed, retried;
+};
+
+struct run {
+    lnw_call call;
+    const lnw_hooks *hooks;
+    struct run *outer; /* the frame of another scheduler that this thread is inside */
+    int64_t budget;    /* the callbacks that it may still make */
+
+    /* Written under the stripe's lock. */
+    struct stripe *stripe;
+    struct record work;
+    bool is_timer, unordered;
+    int64_t position;       /* a job's place in its stripe: see struct job */
+    struct lane *lane;      /* NULL while it runs direct; other threads may give it one */
+    _Atomic(uint64_t) step; /* odd while `work` is in progress; the watchers read it */
+
+    /* How the work goes, for the stripe to settle. */
+    uint32_t attempts;
+    lnw_why why;
+    lnw_next result;
+    uint64_t draw; /* a random number for a timer's jitter */
+    bool deferred, released;
+
+    struct timer_tally *tally;
+};
+
+extern THREAD_LOCAL struct run *run_innermost;
+
+/* Makes `run` the calling thread's frame, until run_leave(). */
+void run_enter(struct run *run, lnw_sched *sched, const lnw_hooks *hooks);
+void run_leave(struct run *run);
+
+/* Whether the calling thread is inside a callback or a hook of `sched`. */
+static inline bool run_is_inside(const lnw_sched *sched)
+{
+    const struct run *run = run_innermost;
+    while (run && run->call.sched != sched)
+        run = run->outer;
+    return run != NULL;
+}
+
+static inline void *context_capture(const lnw_hooks *hooks)
+{
+    return hooks->capture ? hooks->capture(hooks->user) : NULL;
+}
+
+static inline void context_drop(const lnw_hooks *hooks, void *context)
+{
+    if (hooks->drop)
+        hooks->drop(context, hooks->user);
+}
+
+static inline void context_enter(const lnw_hooks *hooks, void *context)
+{
+    if (UNLIKELY(hooks->enter))
+        hooks->enter(context, hooks->user);
+}
+
+static inline void context_leave(const lnw_hooks *hooks, void *context)
+{
+    if (UNLIKELY(hooks->leave))
+        hooks->leave(context, hooks->user);
+}
+
+/* Makes one more attempt. The caller has filled in the rest of `run->call`. */
+FAST_PATH lnw_next run_attempt(struct run *run, uint32_t *attempts, void *arg, void *context)
+{
+    *attempts += *attempts < UINT32_MAX;
+    run->call.attempt = *attempts;
+    run->budget--;
+    context_enter(run->hooks, context);
+    lnw_next result = run->work.task->run(&run->call, arg);
+    context_leave(run->hooks, context);
+    return result;
+}
+
+/* Calls the release, if there is one. False if the budget puts that off. */
+FAST_PATH bool run_release(struct run *run, lnw_why why, uint32_t attempts, void *arg,
+                           void *context)
+{
+    if (!run->work.task->release)
+        return true;
+    if (UNLIKELY(run->budget <= 0))
+        return false;
+    run->budget--;
+    context_enter(run->hooks, context);
+    run->work.task->release(&(lnw_end){run->call.key, why, attempts}, arg);
+    context_leave(run->hooks, context);
+    return true;
+}
+
+static inline void tally_add(_Atomic(uint64_t) *counter, uint64_t amount)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
+                          memory_order_relaxed);
+}
+
+void tally_report(struct timer_tally *tally, lnw_stats *stats);
+
+#endif

@@ -1,0 +1,39 @@
+/* Reading a run's result, and the backoff formula. */
+#include "exec/verdict.h"
+
+#include "exec/mix.h"
+#include "os/machine.h"
+
+lnw_ns verdict_backoff(const lnw_retry *retry, uint32_t attempt, uint64_t draw)
+{
+    lnw_ns cap = retry->cap ? retry->cap : LNW_NEVER;
+    uint32_t doublings = MIN_OF(MAX_OF(attempt, 1) - 1, 63);
+    lnw_ns wait = retry->base > cap >> doublings ? cap : retry->base << doublings;
+    uint64_t spread = (uint64_t)((double)wait * retry->jitter);
+    return wait - (lnw_ns)mix_scale(draw, MIN_OF(spread, (uint64_t)wait) + 1);
+}
+
+struct verdict verdict_of(lnw_next result, const lnw_retry *retry, uint32_t attempt, uint64_t draw)
+{
+    if (result == LNW_DONE || result == LNW_STOP)
+        return (struct verdict){LNW_END_DONE, 0};
+    if (result > 0) /* undoes lnw_again() */
+        return (struct verdict){WHY_UNDECIDED, result == LNW_NEVER ? LNW_NEVER : result - 1};
+    if (attempt >= retry->attempts)
+        return (struct verdict){LNW_END_FAILED, 0};
+    return (struct verdict){WHY_UNDECIDED, verdict_backoff(retry, attempt, draw)};
+}
+
+void verdict_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stats *stats)
+{
+    uint64_t *totals[WHY_COUNT] = {[LNW_END_FAILED] = &stats->failed,
+                                   [LNW_END_CANCELLED] = &stats->cancelled,
+                                   [LNW_END_REPLACED] = &stats->replaced,
+                                   [LNW_END_SHUTDOWN] = &stats->shut_down,
+                                   [LNW_END_DROPPED] = &stats->dropped};
+    for (int why = LNW_END_FAILED; why < WHY_COUNT; why++) {
+        *totals[why] += ended_as[why];
+        ended -= ended_as[why];
+    }
+    stats->completed += ended;
+}

@@ -1,0 +1,37 @@
+/* What a run's result means under its task's policy, for jobs and timers alike. */
+#ifndef EXEC_VERDICT_H
+#define EXEC_VERDICT_H
+
+#include <lanewheel/stats.h>
+#include <lanewheel/task.h>
+
+/* Stands where an lnw_why would, while work has not ended. */
+#define WHY_UNDECIDED ((lnw_why)7)
+enum { WHY_COUNT = LNW_END_DROPPED + 1 };
+
+struct verdict {
+    lnw_why why;  /* done, failed, or undecided if it runs again */
+    lnw_ns delay; /* before it does */
+};
+
+static inline bool retry_is_valid(const lnw_retry *retry)
+{
+    return (retry->base | retry->cap) >= 0 && retry->jitter >= 0 && retry->jitter <= 1;
+}
+
+static inline bool task_is_valid(const lnw_task *task)
+{
+    return task && task->run && (unsigned)task->unique <= LNW_UNIQUE_REPLACE &&
+           (unsigned)task->repeat <= LNW_REPEAT_DELAY && retry_is_valid(&task->retry);
+}
+
+/* The wait after `attempt`. `draw` is a random number, or 0 for no jitter. */
+lnw_ns verdict_backoff(const lnw_retry *retry, uint32_t attempt, uint64_t draw);
+
+/* `draw` is a random number, used only after a failure. */
+struct verdict verdict_of(lnw_next result, const lnw_retry *retry, uint32_t attempt, uint64_t draw);
+
+/* Adds `ended` pieces of work to the statistics. Those that `ended_as` leaves over were done. */
+void verdict_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stats *stats);
+
+#endif
