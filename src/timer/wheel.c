@@ -1,0 +1,221 @@
+/* The wheel. At each level, bucket (tick >> shift) % WHEEL_BUCKETS holds the tick's entries. */
+#include "timer/wheel.h"
+
+#include <string.h>
+
+#include "os/machine.h"
+
+/* A bucket with more entries than this is spread downward ahead of time. */
+enum { LARGE_BUCKET = 1024, WORDS = WHEEL_BUCKETS / 64 };
+
+static unsigned shift_of(unsigned level)
+{
+    return level * WHEEL_LEVEL_BITS;
+}
+
+static unsigned index_of(uint64_t tick, unsigned level)
+{
+    return (unsigned)(tick >> shift_of(level)) % WHEEL_BUCKETS;
+}
+
+static bool is_occupied(const struct wheel *wheel, unsigned level, unsigned index)
+{
+    return wheel->occupied[level][index / 64] >> index % 64 & 1;
+}
+
+/* How many buckets after `from` the first occupied one lies, going round; or WHEEL_BUCKETS. */
+static unsigned distance_to_occupied(const struct wheel *wheel, unsigned level, unsigned from)
+{
+    for (unsigned step = 0; step <= WORDS; step++) {
+        uint64_t bits = wheel->occupied[level][(from / 64 + step) % WORDS];
+        if (step == 0)
+            bits &= UINT64_MAX << from % 64;
+        if (bits)
+            return step * 64 + (unsigned)__builtin_ctzll(bits) - from % 64;
+    }
+    return WHEEL_BUCKETS;
+}
+
+static unsigned level_for(const struct wheel *wheel, uint64_t tick, unsigned origin)
+{
+    unsigned level = 0;
+    while (level + 1 < WHEEL_LEVELS &&
+           (tick >> shift_of(level + 1)) - (wheel->cursor >> shift_of(level + 1)) >= 2)
+        level++;
+    for (unsigned above = level + 1; above < MIN_OF(origin, wheel->height); above++)
+        if (is_occupied(wheel, above, index_of(tick, above)))
+            level = above;
+    return level;
+}
+
+static SLOW_PATH bool add_chunk(struct wheel *wheel, unsigned level, unsigned index)
+{
+    struct wheel_bucket *bucket = &wheel->buckets[level][index];
+    struct wheel_chunk *chunk = lnw_pool_get(wheel->chunks);
+    if (!chunk)
+        return false;
+    chunk->next = NULL;
+    chunk->count = 0;
+    if (bucket->last) {
+        bucket->last->next = chunk;
+    } else {
+        bucket->first = chunk;
+        bucket->earliest = WHEEL_NEVER;
+        wheel->occupied[level][index / 64] |= UINT64_C(1) << index % 64;
+        wheel->height = MAX_OF(wheel->height, level + 1);
+    }
+    bucket->last = chunk;
+    return true;
+}
+
+bool wheel_file(struct wheel *wheel, uint64_t entry, uint64_t tick, unsigned origin)
+{
+    tick = MAX_OF(tick, wheel->cursor);
+    unsigned level = level_for(wheel, tick, origin);
+    unsigned index = index_of(tick, level);
+    struct wheel_bucket *bucket = &wheel->buckets[level][index];
+    bool has_room = bucket->last && bucket->last->count < WHEEL_CHUNK_ENTRIES;
+    if (!has_room && !add_chunk(wheel, level, index))
+        return false;
+    bucket->last->entries[bucket->last->count++] = entry;
+    bucket->earliest = MIN_OF(bucket->earliest, tick);
+    bucket->count++;
+    wheel->count++;
+    return true;
+}
+
+/* Frees the chunk after `previous`, or the first. Its entries are no longer counted. */
+static void remove_chunk(struct wheel *wheel, unsigned level, unsigned index,
+                         struct wheel_chunk *previous)
+{
+    struct wheel_bucket *bucket = &wheel->buckets[level][index];
+    struct wheel_chunk **link = previous ? &previous->next : &bucket->first;
+    struct wheel_chunk *chunk = *link;
+    *link = chunk->next;
+    if (bucket->last == chunk)
+        bucket->last = previous;
+    if (!bucket->first)
+        wheel->occupied[level][index / 64] &= ~(UINT64_C(1) << index % 64);
+    if (wheel->swept == chunk)
+        wheel->swept = NULL;
+    if (wheel->count == 0 && !bucket->first)
+        wheel->height = 0;
+    lnw_pool_put(wheel->chunks, chunk);
+}
+
+static void prefetch_chunk(const struct wheel_chunk *chunk)
+{
+    for (size_t offset = 0; chunk && offset < sizeof *chunk; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)chunk + offset);
+}
+
+static void take_chunk(struct wheel *wheel, unsigned level, unsigned index,
+                       struct wheel_batch *batch)
+{
+    struct wheel_bucket *bucket = &wheel->buckets[level][index];
+    const struct wheel_chunk *chunk = bucket->first;
+    prefetch_chunk(chunk->next);
+    batch->level = level;
+    batch->count = chunk->count;
+    memcpy(batch->entries, chunk->entries, chunk->count * sizeof *chunk->entries);
+    bucket->count -= chunk->count;
+    wheel->count -= chunk->count;
+    remove_chunk(wheel, level, index, NULL);
+}
+
+/* The first tick of a level's next occupied bucket, or WHEEL_NEVER. */
+static uint64_t next_start(const struct wheel *wheel, unsigned level)
+{
+    unsigned distance = distance_to_occupied(wheel, level, index_of(wheel->cursor, level));
+    if (distance == WHEEL_BUCKETS)
+        return WHEEL_NEVER;
+    return ((wheel->cursor >> shift_of(level)) + distance) << shift_of(level);
+}
+
+bool wheel_take(struct wheel *wheel, uint64_t until, struct wheel_batch *batch)
+{
+    for (;;) {
+        /* From the top, so that a tick's entries have all come down before the first comes out. */
+        for (unsigned level = wheel->height; level-- > 0;) {
+            unsigned index = index_of(wheel->cursor, level);
+            if (is_occupied(wheel, level, index)) {
+                take_chunk(wheel, level, index, batch);
+                return true;
+            }
+        }
+        if (wheel->cursor >= until)
+            return false;
+        uint64_t next = until;
+        for (unsigned level = 0; level < wheel->height; level++) {
+            uint64_t start = next_start(wheel, level);
+            next = MIN_OF(next, start);
+        }
+        wheel->cursor = next;
+    }
+}
+
+bool wheel_take_ahead(struct wheel *wheel, struct wheel_batch *batch)
+{
+    for (unsigned level = 1; level < wheel->height; level++) {
+        unsigned index = (index_of(wheel->cursor, level) + 1) % WHEEL_BUCKETS;
+        if (wheel->buckets[level][index].count > LARGE_BUCKET) {
+            take_chunk(wheel, level, index, batch);
+            return true;
+        }
+    }
+    return false;
+}
+
+uint64_t wheel_next(const struct wheel *wheel)
+{
+    uint64_t next = WHEEL_NEVER;
+    for (unsigned level = 0; level < wheel->height; level++) {
+        uint64_t start = next_start(wheel, level);
+        if (start == WHEEL_NEVER)
+            continue;
+        const struct wheel_bucket *bucket = &wheel->buckets[level][index_of(start, level)];
+        bool is_large = level > 0 && bucket->count > LARGE_BUCKET;
+        uint64_t due =
+            is_large ? start - MIN_OF(start, UINT64_C(1) << shift_of(level)) : bucket->earliest;
+        next = MIN_OF(next, due);
+    }
+    return MAX_OF(next, wheel->cursor);
+}
+
+/* Moves what fits into the chunk before, so that a swept bucket has no gaps. */
+static void close_up(struct wheel_chunk *previous, struct wheel_chunk *chunk)
+{
+    size_t moved = MIN_OF(WHEEL_CHUNK_ENTRIES - previous->count, chunk->count);
+    memcpy(previous->entries + previous->count, chunk->entries, moved * sizeof *chunk->entries);
+    previous->count += moved;
+    chunk->count -= moved;
+    memmove(chunk->entries, chunk->entries + moved, chunk->count * sizeof *chunk->entries);
+}
+
+bool wheel_sweep(struct wheel *wheel, size_t (*filter)(uint64_t *entries, size_t count))
+{
+    for (; wheel->sweep_bucket < wheel->height * WHEEL_BUCKETS;
+         wheel->sweep_bucket++, wheel->swept = NULL) {
+        unsigned level = wheel->sweep_bucket / WHEEL_BUCKETS;
+        unsigned index = wheel->sweep_bucket % WHEEL_BUCKETS;
+        struct wheel_bucket *bucket = &wheel->buckets[level][index];
+        if (!is_occupied(wheel, level, index) || wheel->swept == bucket->last)
+            continue;
+        struct wheel_chunk *chunk = wheel->swept ? wheel->swept->next : bucket->first;
+        prefetch_chunk(chunk->next);
+        size_t forgotten = chunk->count - filter(chunk->entries, chunk->count);
+        chunk->count -= forgotten;
+        bucket->count -= forgotten;
+        wheel->count -= forgotten;
+        if (wheel->swept)
+            close_up(wheel->swept, chunk);
+        if (chunk->count == 0)
+            remove_chunk(wheel, level, index, wheel->swept);
+        else
+            wheel->swept = chunk;
+        return true;
+    }
+    wheel->sweep_bucket = 0;
+    wheel->swept = NULL;
+    return false;
+}
