@@ -1,0 +1,120 @@
+/* Settings: their defaults, their bounds, and changing them under load. */
+#include "os/cpus.h"
+#include "sched/scheduler.h"
+
+#define OR_DEFAULT(field, value) ((field) = (field) ? (field) : (value))
+
+enum { DEFAULT_MAX_WORKERS = 256 };
+
+static bool complete_live_fields(lnw_config *config)
+{
+    if (config->workers == 0) {
+        unsigned allowed = MIN_OF(cpus_allowed(), LNW_WORKERS_MAX);
+        config->workers = config->max_workers ? MIN_OF(allowed, config->max_workers) : allowed;
+    }
+    OR_DEFAULT(config->max_workers, MAX_OF(config->workers, DEFAULT_MAX_WORKERS));
+    OR_DEFAULT(config->max_jobs, (size_t)1 << 20);
+    OR_DEFAULT(config->max_timers, (size_t)1 << 24);
+    OR_DEFAULT(config->full_timeout, LNW_NEVER);
+    OR_DEFAULT(config->urgent_reserve, 64);
+    OR_DEFAULT(config->keep_alive, LNW_SEC(1));
+    if (config->cpu_high == 0)
+        config->cpu_high = MAX_OF(0.7, config->cpu_low);
+    if (config->cpu_low == 0)
+        config->cpu_low = MIN_OF(0.4, config->cpu_high);
+    return config->workers <= LNW_WORKERS_MAX && config->max_workers >= config->workers &&
+           (unsigned)config->when_full <= LNW_FULL_DROP_OLDEST &&
+           !(config->pinned && config->when_full == LNW_FULL_RUN_ON_CALLER) &&
+           (unsigned)config->placement <= LNW_PLACE_LEAST_LOADED && config->full_timeout > 0 &&
+           config->keep_alive > 0 && config->cpu_low > 0 && config->cpu_low <= config->cpu_high &&
+           config->cpu_high <= 1;
+}
+
+static bool hooks_are_valid(const lnw_config *config)
+{
+    const lnw_hooks *hooks = &config->hooks;
+    return (hooks->capture || !(hooks->enter || hooks->leave || hooks->drop)) &&
+           (config->mode == LNW_THREADED || !hooks->stall);
+}
+
+bool config_complete(lnw_config *config)
+{
+    if (!complete_live_fields(config))
+        return false;
+    bool is_threaded = config->mode == LNW_THREADED;
+    unsigned usual_stripes = is_threaded ? config->workers : 1;
+    OR_DEFAULT(config->stripes, usual_stripes);
+    OR_DEFAULT(config->tick, LNW_MS(1));
+    OR_DEFAULT(config->stall_after, LNW_SEC(1));
+    OR_DEFAULT(config->name, "lnw");
+    OR_DEFAULT(config->seed, config->mode == LNW_VIRTUAL ? 1 : mix((uint64_t)clock_now()));
+    return (unsigned)config->mode <= LNW_VIRTUAL && config->tick >= LNW_US(10) &&
+           config->tick <= LNW_SEC(10) && config->stripes <= LNW_WORKERS_MAX &&
+           (config->stripes == usual_stripes || (is_threaded && !config->pinned)) &&
+           config->stall_after > 0 && (config->cpus || config->cpu_count == 0) &&
+           config->cpu_count <= CPU_SETSIZE && hooks_are_valid(config);
+}
+
+lnw_status lnw_config_get(lnw_sched *sched, lnw_config *out)
+{
+    lnw_status status = out ? sched_check(sched) : LNW_EINVAL;
+    if (status != LNW_OK)
+        return status;
+    pthread_mutex_lock(&sched->tuning);
+    *out = sched->tuned;
+    pthread_mutex_unlock(&sched->tuning);
+    return LNW_OK;
+}
+
+/* Under the tuning mutex. */
+static lnw_status tune(lnw_sched *sched, const lnw_config *wanted)
+{
+    lnw_config config = sched->tuned;
+    config.workers = wanted->workers;
+    config.max_workers = wanted->max_workers;
+    config.max_jobs = wanted->max_jobs;
+    config.max_per_key = wanted->max_per_key;
+    config.max_timers = wanted->max_timers;
+    config.when_full = wanted->when_full;
+    config.full_timeout = wanted->full_timeout;
+    config.urgent_reserve = wanted->urgent_reserve;
+    config.placement = wanted->placement;
+    config.cpu_low = wanted->cpu_low;
+    config.cpu_high = wanted->cpu_high;
+    config.keep_alive = wanted->keep_alive;
+    if (!complete_live_fields(&config) || (config.pinned && config.workers != sched->tuned.workers))
+        return LNW_EINVAL;
+    lnw_status status = exec_tune(&sched->exec, &config);
+    if (status == LNW_OK) {
+        quota_set_limit(&sched->timers.quota, config.max_timers);
+        sched->tuned = config;
+    }
+    return status;
+}
+
+lnw_status lnw_reconfigure(lnw_sched *sched, const lnw_config *config)
+{
+    lnw_status status = config ? sched_check(sched) : LNW_EINVAL;
+    if (status != LNW_OK)
+        return status;
+    pthread_mutex_lock(&sched->tuning);
+    status = tune(sched, config);
+    pthread_mutex_unlock(&sched->tuning);
+    return status;
+}
+
+lnw_status lnw_set_workers(lnw_sched *sched, unsigned workers)
+{
+    lnw_status status = sched_check(sched);
+    if (status != LNW_OK)
+        return status;
+    if (sched->config.pinned || sched->config.mode != LNW_THREADED)
+        return LNW_EINVAL;
+    pthread_mutex_lock(&sched->tuning);
+    lnw_config config = sched->tuned;
+    config.workers = workers;
+    config.max_workers = MAX_OF(config.max_workers, workers);
+    status = tune(sched, &config);
+    pthread_mutex_unlock(&sched->tuning);
+    return status;
+}

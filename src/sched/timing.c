@@ -1,0 +1,120 @@
+/* The calls of <lanewheel/timer.h>: each checks its arguments and goes on to the timers. */
+#include "sched/scheduler.h"
+#include "timer/unique.h"
+
+lnw_ns lnw_now(lnw_sched *sched)
+{
+    return sched ? timers_now(&sched->timers) : LNW_EINVAL;
+}
+
+/* LNW_OK, or a refusal, which zeroes `out`. */
+FAST_PATH lnw_status check_arm(lnw_sched *sched, bool is_valid, lnw_timer *out)
+{
+    lnw_status status = LIKELY(is_valid) ? sched_check(sched) : LNW_EINVAL;
+    if (UNLIKELY(status != LNW_OK) && out)
+        *out = (lnw_timer){NULL, 0};
+    return status;
+}
+
+lnw_status lnw_at(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg, lnw_ns when,
+                  lnw_timer *out)
+{
+    lnw_status status = check_arm(sched, task_is_valid(task), out);
+    if (status != LNW_OK)
+        return status;
+    return timers_arm(&sched->timers, &(struct timer_order){key, task, arg, when, 0}, out);
+}
+
+lnw_status lnw_after(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg, lnw_ns delay,
+                     lnw_timer *out)
+{
+    return lnw_at(sched, key, task, arg, sched ? timers_deadline_in(&sched->timers, delay) : 0,
+                  out);
+}
+
+lnw_status lnw_every(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg,
+                     lnw_ns first_delay, lnw_ns period, lnw_timer *out)
+{
+    lnw_status status = check_arm(sched, task_is_valid(task) && period > 0, out);
+    if (status != LNW_OK)
+        return status;
+    lnw_ns when = timers_deadline_in(&sched->timers, first_delay);
+    return timers_arm(&sched->timers, &(struct timer_order){key, task, arg, when, period}, out);
+}
+
+lnw_ns lnw_spread(lnw_key key, lnw_ns period)
+{
+    /* Mixed apart from the stripes' choice, or each stripe would beat in its own part of the
+     * period. */
+    return period > 0 ? (lnw_ns)mix_scale(mix(mix(key)), (uint64_t)period) : 0;
+}
+
+lnw_status lnw_reset_at(lnw_sched *sched, lnw_timer timer, lnw_ns when)
+{
+    lnw_status status = sched_check(sched);
+    return LIKELY(status == LNW_OK) ? timers_reset(&sched->timers, timer, when) : status;
+}
+
+lnw_status lnw_reset(lnw_sched *sched, lnw_timer timer, lnw_ns delay)
+{
+    prefetch_to_write(timer.node); /* the node comes while the clock is read */
+    return lnw_reset_at(sched, timer, sched ? timers_deadline_in(&sched->timers, delay) : 0);
+}
+
+lnw_status lnw_cancel(lnw_sched *sched, lnw_timer timer)
+{
+    lnw_status status = sched_check(sched);
+    return LIKELY(status == LNW_OK) ? timers_cancel(&sched->timers, timer) : status;
+}
+
+struct awaited_timer {
+    struct timers *timers;
+    lnw_timer timer;
+};
+
+static bool has_ended(void *context)
+{
+    const struct awaited_timer *awaited = context;
+    return timers_has_ended(awaited->timers, awaited->timer);
+}
+
+lnw_status lnw_cancel_wait(lnw_sched *sched, lnw_timer timer)
+{
+    lnw_status status = sched_begin_wait(sched, LNW_NEVER);
+    if (status != LNW_OK)
+        return status;
+    struct awaited_timer awaited = {&sched->timers, timer};
+    status = timers_cancel_awaited(awaited.timers, timer);
+    sched_await(sched, &(struct goal){has_ended, NULL, &awaited, &sched->timers.awaited_end},
+                LNW_NEVER);
+    sched_end_wait(sched);
+    return status == LNW_ESTALE ? LNW_ESTALE : LNW_OK;
+}
+
+lnw_status lnw_remaining(lnw_sched *sched, lnw_timer timer, lnw_ns *out)
+{
+    lnw_status status = out ? sched_check(sched) : LNW_EINVAL;
+    return status == LNW_OK ? timers_remaining(&sched->timers, timer, out) : status;
+}
+
+lnw_status lnw_find_unique(lnw_sched *sched, lnw_key key, const lnw_task *task, lnw_timer *out)
+{
+    lnw_status status = check_arm(sched, out && task_is_valid(task) && task->unique, out);
+    if (status != LNW_OK)
+        return status;
+    *out = unique_find(&sched->timers, key, task);
+    return out->node ? LNW_OK : LNW_ESTALE;
+}
+
+lnw_status lnw_cancel_unique(lnw_sched *sched, lnw_key key, const lnw_task *task)
+{
+    /* A timer that was replaced between the two steps has a successor to cancel. */
+    for (lnw_timer timer;;) {
+        lnw_status status = lnw_find_unique(sched, key, task, &timer);
+        if (status != LNW_OK)
+            return status;
+        status = lnw_cancel(sched, timer);
+        if (status != LNW_ESTALE)
+            return status;
+    }
+}
