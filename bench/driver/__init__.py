@@ -1,0 +1,1 @@
+"""Runs the benchmark programs in turn, and reports what they measured."""

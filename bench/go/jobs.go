@@ -1,0 +1,145 @@
+// The workloads of jobs/, on a buffered channel and a goroutine per stripe.
+package main
+
+import (
+	"math"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	step      = 1024
+	pickCount = 1 << 20
+	capacity  = 1 << 16
+	drainMark = math.MaxUint64
+)
+
+// A key's cache line.
+type line struct {
+	ran         uint32
+	nextAllowed [15]uint32 // by producer
+}
+
+type stream struct {
+	stripes []chan uint64
+	drained sync.WaitGroup
+	picks   [pickCount]uint32
+	lines   []line
+	sent    [15]uint32      // by producer
+	delays  []time.Duration // optional
+}
+
+func openStream(zipf bool) *stream {
+	keys := option("keys")
+	s := &stream{lines: make([]line, int(keys))}
+	for i := range s.picks {
+		s.picks[i] = uint32(keys * draw(i))
+		if zipf {
+			s.picks[i] = uint32(math.Pow(keys+1, draw(i)) - 1)
+		}
+	}
+	for i := 0; i < runtime.NumCPU(); i++ {
+		s.stripes = append(s.stripes, make(chan uint64, capacity))
+		go s.consume(s.stripes[i])
+	}
+	return s
+}
+
+func (s *stream) consume(jobs chan uint64) {
+	for job := range jobs {
+		if job == drainMark {
+			s.drained.Done()
+			continue
+		}
+		line, producer, number := &s.lines[job>>40], uint8(job>>32), uint32(job)
+		check(number >= line.nextAllowed[producer], "out of order")
+		line.nextAllowed[producer] = number + 1
+		line.ran++
+		if s.delays != nil {
+			s.delays[number] = now() - s.delays[number]
+		}
+	}
+}
+
+func (s *stream) submit(producer, count uint32) {
+	first := s.sent[producer]
+	for number := first; number < first+count; number++ {
+		key := uint64(s.picks[(producer*7919+number)%pickCount])
+		stripe := (key * 0x9e3779b97f4a7c15 >> 32) * uint64(len(s.stripes)) >> 32
+		s.stripes[stripe] <- key<<40 | uint64(producer)<<32 | uint64(number)
+	}
+	s.sent[producer] += count
+}
+
+func (s *stream) drain() {
+	s.drained.Add(len(s.stripes))
+	for _, stripe := range s.stripes {
+		stripe <- drainMark
+	}
+	s.drained.Wait()
+}
+
+func (s *stream) submitted() (total uint32) {
+	for _, count := range s.sent {
+		total += count
+	}
+	return total
+}
+
+func (s *stream) checkAllRan() {
+	ran := uint32(0)
+	for i := range s.lines {
+		ran += s.lines[i].ran
+	}
+	check(ran == s.submitted(), "jobs were lost")
+}
+
+// Returns jobs a second.
+func (s *stream) lap(producers int, length time.Duration) float64 {
+	var running sync.WaitGroup
+	running.Add(producers)
+	before, began := s.submitted(), now()
+	for producer := 0; producer < producers; producer++ {
+		go func(producer uint32) {
+			defer running.Done()
+			for now()-began < length {
+				s.submit(producer, step)
+			}
+		}(uint32(producer))
+	}
+	running.Wait()
+	s.drain()
+	return float64(s.submitted()-before) / (now() - began).Seconds()
+}
+
+func flood() {
+	s, producers := openStream(option("zipf") > 0), int(option("producers"))
+	s.lap(producers, seconds("seconds")/3)
+	report("mjobs_per_s", s.lap(producers, seconds("seconds"))/1e6)
+	s.checkAllRan()
+}
+
+func paced() {
+	runtime.LockOSThread() // so that the pacing can be told from the rest
+	s, gap := openStream(false), time.Second/time.Duration(option("rate"))
+	s.delays = make([]time.Duration, seconds("seconds")/gap+1)
+	cpu, began := cpuTime(threadClock)-cpuTime(processClock), now()
+	for i := range s.delays {
+		due := began + time.Duration(i)*gap
+		for left := due - now(); left > 0; left = due - now() {
+			if left > 200*time.Microsecond {
+				sleepThread(left)
+			}
+		}
+		submitted := now()
+		s.delays[i] = submitted
+		s.submit(0, 1)
+		cpu += now() - submitted
+	}
+	s.drain()
+	cpu += cpuTime(processClock) - cpuTime(threadClock)
+	report("cpu_percent", 100*float64(cpu)/float64(now()-began))
+	s.checkAllRan()
+	reportDelays(s.delays)
+}

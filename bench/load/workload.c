@@ -1,0 +1,128 @@
+/* How lanewheel behaves under loads that no C peer has an answer to. */
+#include <sys/resource.h>
+
+#include "common/race.h"
+#include "common/subject.h"
+#include "jobs/stream.h"
+
+#define HOUR (3600 * SECOND)
+
+static size_t crowd_step(void *unused)
+{
+    (void)unused;
+    enum { STEP = 256 };
+    const lnw_job job = {.task = &counted, .unordered = true};
+    for (size_t i = 0; i < STEP; i++)
+        CHECK(lnw_submit_job(sched, &job) == LNW_OK);
+    return STEP;
+}
+
+/* Many producers and little room. `full` is wait or caller. */
+static void crowd(void)
+{
+    CHECK(option_is("full", "wait") || option_is("full", "caller"));
+    subject_start((lnw_config){.max_jobs = option_count("room"),
+                               .when_full = option_is("full", "wait") ? LNW_FULL_WAIT
+                                                                      : LNW_FULL_RUN_ON_CALLER});
+    struct race race = {.threads = option_count("producers"), .step = crowd_step, .tallied = true};
+    report("mjobs_per_s", race_run(race) / 1e6);
+    report("caller_percent", 100.0 * (double)subject_stats().caller_runs / (double)tally());
+}
+
+static int64_t burn;
+
+static void compute_job(uint32_t number)
+{
+    (void)number;
+    for (int64_t end = thread_cpu() + burn; thread_cpu() < end;)
+        continue;
+}
+
+static unsigned peak_workers;
+
+static void watch_workers(void)
+{
+    sleep_for(MILLISECOND);
+    unsigned workers = subject_stats().workers;
+    peak_workers = workers > peak_workers ? workers : peak_workers;
+}
+
+static void compute(void)
+{
+    size_t count = option_count("count");
+    burn = option_seconds("burn");
+    stream_open((struct stream){
+        .keys = option_count("keys"), .producers = 1, .stride = 1, .body = compute_job});
+    stream_submit(stream_producer(0), count);
+    AWAIT(tally() == count, watch_workers());
+    report("threads_per_worker", (double)peak_workers / subject_stats().base_workers);
+}
+
+static lnw_next back_off(const lnw_call *call, void *arg)
+{
+    count_run(call, arg);
+    return lnw_again(HOUR);
+}
+
+/* Healthy keys' throughput before, while and after `failing` other keys wait to retry. */
+static void backoff(void)
+{
+    static const lnw_task failing_task = {.run = back_off};
+    const lnw_key first = UINT64_C(1) << 32;
+    size_t failing = option_count("failing");
+    stream_open((struct stream){.keys = option_count("keys"), .producers = 1, .stride = 1});
+
+    /* First on a scheduler with no spare memory for the lanes to reuse. */
+    size_t resident = resident_bytes();
+    for (size_t i = 0; i < failing; i++)
+        CHECK(lnw_submit(sched, first + i, &failing_task, NULL) == LNW_OK);
+    AWAIT(tally() == failing, watch_workers());
+    subject_settle(subject_stats().timers);
+    watch_workers();
+    report("bytes_per_key", (double)(resident_bytes() - resident) / (double)failing);
+    report("extra_threads", peak_workers - subject_stats().base_workers);
+    report("during", stream_flood() / 1e6);
+
+    for (size_t i = 0; i < failing; i++)
+        CHECK(lnw_cancel_jobs(sched, first + i) == LNW_OK);
+    AWAIT(subject_stats().jobs == 0 && subject_stats().lanes == 0, sleep_for(MILLISECOND));
+    report("after", stream_flood() / 1e6);
+}
+
+static long context_switches(int who)
+{
+    struct rusage usage;
+    CHECK(getrusage(who, &usage) == 0);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* Every wake-up of another thread ends in a context switch. */
+static long others_switches(void)
+{
+    long own;
+    long all;
+    do {
+        own = context_switches(RUSAGE_THREAD);
+        all = context_switches(RUSAGE_SELF);
+    } while (own != context_switches(RUSAGE_THREAD));
+    return all - own;
+}
+
+static void idle(void)
+{
+    subject_start((lnw_config){0});
+    CHECK(lnw_after(sched, 0, &counted, NULL, HOUR, NULL) == LNW_OK);
+    sleep_for(option_seconds("seconds") / 3);
+    long before = others_switches();
+    sleep_for(option_seconds("seconds"));
+    report("wakeups", (double)(others_switches() - before));
+    CHECK(subject_stats().timers == 1);
+}
+
+const struct workload workloads[] = {
+    {"crowd", crowd, "producers=256 room=10000 full=wait seconds=1"},
+    {"compute", compute, "keys=500 count=400 burn=0.002"},
+    {"backoff", backoff, "failing=100000 keys=100000 seconds=1"},
+    {"idle", idle, "seconds=1"},
+    {0},
+};

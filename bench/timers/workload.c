@@ -1,0 +1,170 @@
+/* Timers: the cost of each call, of firing, and of a live timer in memory; and lateness. */
+#include "timers/adapter.h"
+
+#define FAR (120 * SECOND) /* no run lasts this long */
+
+static size_t live;
+static int64_t *delays;    /* by timer, drawn beforehand */
+static uint32_t *shuffled; /* every timer once, in random order */
+static int64_t *lateness;  /* optional, by timer: minus its deadline, until it fires */
+
+void timer_fired(size_t id)
+{
+    if (lateness)
+        lateness[id] += now();
+    tally_add();
+}
+
+/* One more timer, numbered `live`, is a spare. */
+static void start(size_t count, int64_t shortest, int64_t span)
+{
+    live = count;
+    delays = allocate(live, sizeof *delays);
+    for (size_t id = 0; id < live; id++)
+        delays[id] = shortest + (int64_t)(draw(id) * (double)span);
+    timers_start(live + 1, option_seconds("tick"));
+}
+
+static void shuffle(void)
+{
+    shuffled = allocate(live, sizeof *shuffled);
+    for (uint32_t i = 0; i < live; i++) {
+        size_t other = (size_t)(draw(live + i) * (i + 1));
+        shuffled[i] = shuffled[other];
+        shuffled[other] = i;
+    }
+}
+
+static void await_firings(uint64_t total, int64_t patience)
+{
+    AWAIT(tally() >= total, timers_turn(patience));
+    CHECK(tally() == total);
+}
+
+/* Makes the library do what it has put off: a timer armed after the rest has to fire, and every
+ * cancelled one has to be gone. */
+static void settle(size_t expected)
+{
+    static uint64_t settles;
+    timer_arm(live, 0);
+    await_firings(++settles, 2 * MILLISECOND);
+    AWAIT(timers_live() == expected, timers_turn(2 * MILLISECOND));
+}
+
+static void arm_all(void)
+{
+    for (size_t id = 0; id < live; id++)
+        timer_arm(id, delays[id]);
+}
+
+static void postpone_all(void)
+{
+    for (size_t i = 0; i < live; i++)
+        timer_postpone(shuffled[i], delays[i] + FAR);
+}
+
+static void arm_and_cancel(void)
+{
+    for (size_t i = 0; i < live; i++) {
+        timer_arm(live, delays[i] + FAR);
+        timer_cancel(live);
+    }
+}
+
+static void cancel_all(void)
+{
+    for (size_t i = 0; i < live; i++)
+        timer_cancel(shuffled[i]);
+}
+
+static struct phase {
+    void (*run)(void);
+    const char *caller_metric, *cpu_metric;
+    int64_t caller, cpu;
+} phases[] = {
+    {.run = arm_all, "arm_ns", "arm_cpu_ns"},
+    {.run = postpone_all, "postpone_ns", "postpone_cpu_ns"},
+    {.run = arm_and_cancel, "pair_ns", "pair_cpu_ns"},
+    {.run = cancel_all, "cancel_ns", "cancel_cpu_ns"},
+};
+
+static void time_phase(struct phase *phase)
+{
+    int64_t cpu = process_cpu();
+    int64_t began = now();
+    phase->run();
+    phase->caller += now() - began;
+    settle(phase->run == cancel_all ? 0 : live);
+    phase->cpu += process_cpu() - cpu;
+}
+
+static void calls(void)
+{
+    start(option_count("live"), FAR, FAR / 2);
+    shuffle();
+    arm_all(); /* to warm up, and to leave free lists as scrambled as long use would */
+    settle(live);
+    cancel_all();
+    settle(0);
+
+    size_t cycles = option_count("cycles");
+    for (size_t i = 0; i < cycles * COUNT_OF(phases); i++)
+        time_phase(&phases[i % COUNT_OF(phases)]);
+    for (size_t i = 0; i < COUNT_OF(phases); i++) {
+        report(phases[i].caller_metric, (double)phases[i].caller / (double)(cycles * live));
+        report(phases[i].cpu_metric, (double)phases[i].cpu / (double)(cycles * live));
+    }
+}
+
+static void fire(void)
+{
+    start(option_count("live"), FAR, option_seconds("span"));
+    arm_all(); /* to warm up: the JVM's heap and the peers' timers are already resident */
+    for (size_t id = live; id-- > 0;) {
+        timer_cancel(id);
+        delays[id] -= FAR;
+    }
+    settle(0);
+
+    uint64_t total = tally() + live;
+    int64_t cpu = process_cpu();
+    arm_all();
+    await_firings(total, 20 * MILLISECOND);
+    report("cpu_ns", (double)(process_cpu() - cpu) / (double)live);
+    AWAIT(timers_live() == 0, timers_turn(MILLISECOND));
+}
+
+static void memory(void)
+{
+    start(option_count("live"), FAR, FAR / 2);
+    size_t before = resident_bytes();
+    arm_all();
+    settle(live);
+    report("bytes", (double)(resident_bytes() - before) / (double)live);
+}
+
+/* `due` timers fire over `span`, starting after `lead`, while `far` others stay armed. */
+static void late(void)
+{
+    size_t due = option_count("due");
+    start(due + (size_t)option("far"), option_seconds("lead"), option_seconds("span"));
+    lateness = allocate(live, sizeof *lateness);
+    for (size_t id = due; id < live; id++)
+        timer_arm(id, FAR + (int64_t)(draw(id) * FAR));
+    int64_t began = now();
+    for (size_t id = 0; id < due; id++) {
+        lateness[id] = -(began + delays[id]);
+        timer_arm(id, began + delays[id] - now());
+    }
+    await_firings(due, 20 * MILLISECOND);
+    report_delays(lateness, due);
+    CHECK(lateness[0] > -SECOND); /* so each fired, and with the right total, each fired once */
+}
+
+const struct workload workloads[] = {
+    {"calls", calls, "live=10000 cycles=30 tick=0.001"},
+    {"fire", fire, "live=1000000 span=1 tick=0.001"},
+    {"memory", memory, "live=1000000 tick=0.001"},
+    {"late", late, "due=20000 far=0 lead=0.1 span=1 tick=0.001"},
+    {0},
+};
