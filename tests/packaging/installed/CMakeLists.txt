@@ -1,0 +1,8 @@
+# A user's project that finds an installed lanewheel.
+cmake_minimum_required(VERSION 3.21)
+project(installed C)
+
+find_package(lanewheel 0.1 REQUIRED)
+
+add_executable(first "${PROGRAM}")
+target_link_libraries(first PRIVATE lanewheel::lanewheel)
