@@ -1,0 +1,18 @@
+/* keepalive's clients: a child process with a few thousand connections, not all well behaved. */
+#ifndef EXAMPLES_CLIENTS_H
+#define EXAMPLES_CLIENTS_H
+
+#include <lanewheel/base.h>
+
+/* What a client sends: one byte a packet. */
+enum { PACKET_ALIVE = 'a', PACKET_REQUEST = 'r' };
+
+/* Raises the open-file limit, and makes do with fewer clients if it is still low. It forks, so
+ * call it before starting a thread. */
+void clients_start(int port, lnw_ns idle_timeout);
+bool clients_running(void);
+
+/* Prints what the clients saw, once they have left. False if the wrong ones were timed out. */
+bool clients_report(unsigned server_timeouts);
+
+#endif
