@@ -106,7 +106,7 @@ static lnw_next take_reading(const lnw_call *call, void *arg)
 
 static const lnw_task sample = {.name = "sample", .run = take_reading};
 
-static lnw_respool *make_pool(lnw_sched *sched, int *port)
+static lnw_respool *make_pool(lnw_sched *sched, void *port)
 {
     const lnw_respool_config config = {
         .name = "redis",

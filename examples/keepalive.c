@@ -99,6 +99,7 @@ static const lnw_task request = {
 static const lnw_task farewell = {
     .name = "farewell", .run = free_connection, .release = count_release};
 
+/* Out of files, memory or timers, this exits. A public server would turn the one client away. */
 static void open_connection(struct server *server)
 {
     int fd = MUST_SYS(accept4(server->listener, NULL, NULL, SOCK_NONBLOCK));
