@@ -23,8 +23,7 @@ enum entry_state { ENTRY_VACANT, ENTRY_HELD, ENTRY_IDLE, ENTRY_BORROWED };
 enum {
     ENTRY_STATE = 3,
     ENTRY_LISTED = 4,
-    ENTRY_EXPIRED = 8, /* borrowed, and to be destroyed when it comes back */
-    ENTRY_LOAN = 16,   /* the rest of the word counts these */
+    ENTRY_LOAN = 8, /* the rest of the word counts these */
     ENTRY_FRAMES = 32
 };
 
@@ -38,7 +37,7 @@ struct entry {
     _Atomic(void *) resource;
     _Atomic(const char *) file;
     _Atomic(int) line, frame_count;
-    _Atomic(lnw_ns) born;
+    _Atomic(lnw_ns) born; /* on the scheduler's clock, or LNW_NEVER without one */
 
     struct entry *next_vacant; /* the stock's lock */
 
@@ -62,7 +61,7 @@ static inline uint64_t with_state(uint64_t word, enum entry_state state)
 /* The loan count and the state. A lease's id is the phase of its loan. */
 static inline uint64_t phase_of(uint64_t word)
 {
-    return word & ~(uint64_t)(ENTRY_LISTED | ENTRY_EXPIRED);
+    return word & ~(uint64_t)ENTRY_LISTED;
 }
 
 static inline uint64_t entry_word(struct entry *entry)
@@ -73,6 +72,11 @@ static inline uint64_t entry_word(struct entry *entry)
 static inline void *entry_resource(struct entry *entry)
 {
     return atomic_load_explicit(&entry->resource, memory_order_acquire);
+}
+
+static inline lnw_ns entry_born(struct entry *entry)
+{
+    return atomic_load_explicit(&entry->born, memory_order_acquire);
 }
 
 static inline bool entry_swap(struct entry *entry, uint64_t expected, uint64_t word)
@@ -96,7 +100,7 @@ static inline uint64_t entry_move(struct entry *entry, enum entry_state state, u
 {
     for (;;) {
         uint64_t word = entry_word(entry);
-        uint64_t moved = with_state(word & ~(uint64_t)ENTRY_EXPIRED, state) + added;
+        uint64_t moved = with_state(word, state) + added;
         if (entry_swap(entry, word, moved))
             return moved;
     }

@@ -21,7 +21,7 @@ bool hooks_create(lnw_respool *pool, struct entry *entry)
     void *resource = pool->config.create(pool->config.user);
     stock_lock(&pool->stock);
     ++*(resource ? &pool->stock.stats.created : &pool->stock.stats.create_failures);
-    lnw_ns now = pool->maintained ? lnw_now(pool->config.sched) : 0;
+    lnw_ns now = pool->maintained ? lnw_now(pool->config.sched) : LNW_NEVER;
     stock_unlock(&pool->stock);
     /* Release: maintenance that reads either also sees that the entry has moved on. */
     atomic_store_explicit(&entry->born, now, memory_order_release);

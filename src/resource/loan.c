@@ -44,19 +44,16 @@ static struct entry *take_idle(lnw_respool *pool)
  * replaced in its own entry, so that the borrower does not lose its turn. NULL if that fails. */
 static struct entry *make_ready(lnw_respool *pool, struct entry *entry)
 {
-    while (entry_resource(entry)) {
-        if (hooks_wake(pool, entry))
-            return entry;
+    while (!entry_resource(entry) || !hooks_wake(pool, entry)) {
         struct entry *other = stock_take_idle(&pool->stock);
-        if (other) {
-            stock_vacate(&pool->stock, entry);
-            entry = other;
-        }
+        if (!other && hooks_create(pool, entry))
+            break;
+        stock_vacate(&pool->stock, entry);
+        if (!other)
+            return NULL;
+        entry = other;
     }
-    if (hooks_create(pool, entry))
-        return entry;
-    stock_vacate(&pool->stock, entry);
-    return NULL;
+    return entry;
 }
 
 /* `*entry` is held and has lost its resource, or is NULL. On LNW_OK it is ready to lend. */
@@ -148,7 +145,7 @@ SLOW_PATH static lnw_status return_slowly(lnw_respool *pool, struct entry *entry
     struct entry **hint = local_claim(&pool->last_returned);
     if (hint)
         *hint = entry;
-    if (entry_word(entry) & ENTRY_EXPIRED)
+    if (respool_has_expired(pool, entry))
         stock_empty(&pool->stock, entry, &pool->stock.stats.evicted);
     else
         hooks_validate(pool, entry);
@@ -162,10 +159,10 @@ lnw_status lnw_respool_return(lnw_respool *pool, lnw_lease lease)
     lnw_status status = check_lease(pool, entry, lease.id);
     if (UNLIKELY(status != LNW_OK))
         return status;
-    /* The pool may be freed as soon as this swap succeeds. */
+    bool simple = pool->plain && last_returned(pool) == entry && !respool_has_expired(pool, entry);
     uint64_t lent = lease.id | ENTRY_LISTED;
-    if (LIKELY(pool->plain && last_returned(pool) == entry &&
-               entry_swap(entry, lent, with_state(lent, ENTRY_IDLE))))
+    /* The pool may be freed as soon as this swap succeeds. */
+    if (LIKELY(simple && entry_swap(entry, lent, with_state(lent, ENTRY_IDLE))))
         return LNW_OK;
     return return_slowly(pool, entry, lease.id);
 }

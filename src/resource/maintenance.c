@@ -48,6 +48,8 @@ static bool has_passed(lnw_ns setting, lnw_ns elapsed)
 
 static void report_leak(lnw_respool *pool, struct entry *entry, lnw_ns age)
 {
+    if (entry->reported)
+        return;
     void *frames[ENTRY_FRAMES];
     const char *file = atomic_load_explicit(&entry->file, memory_order_acquire);
     lnw_leak leak = {.resource = entry_resource(entry),
@@ -69,50 +71,42 @@ static void report_leak(lnw_respool *pool, struct entry *entry, lnw_ns age)
         pool->config.on_leak(&leak, pool->config.user);
 }
 
-/* What one pass knows about an entry. */
-struct sighting {
-    uint64_t word;
-    lnw_ns unchanged; /* at least how long it has been in this phase */
-    bool expired;     /* past its lifetime */
-};
-
-static struct sighting look_at(lnw_respool *pool, struct entry *entry)
+/* At least how long the entry has been in `phase`. */
+static lnw_ns time_in_phase(lnw_respool *pool, struct entry *entry, uint64_t phase)
 {
-    uint64_t word = entry_word(entry);
-    lnw_ns born = atomic_load_explicit(&entry->born, memory_order_acquire);
     lnw_ns now = lnw_now(pool->config.sched);
-    if (phase_of(word) != entry->seen_phase) {
-        entry->seen_phase = phase_of(word);
+    if (phase != entry->seen_phase) {
+        entry->seen_phase = phase;
         entry->seen_since = now;
         entry->reported = false;
     }
     /* A spare that replaces another, with no loan between them, is in the same phase. */
-    return (struct sighting){word, now - MAX_OF(entry->seen_since, born),
-                             has_passed(pool->config.max_lifetime, now - born)};
-}
-
-static void tend_borrowed(lnw_respool *pool, struct entry *entry, struct sighting seen)
-{
-    if (seen.expired)
-        entry_swap(entry, seen.word, seen.word | ENTRY_EXPIRED);
-    if (!entry->reported && has_passed(pool->config.leak_after, seen.unchanged))
-        report_leak(pool, entry, seen.unchanged);
+    lnw_ns born = entry_born(entry);
+    return now - MAX_OF(entry->seen_since, born);
 }
 
 /* Returns whether the resource was destroyed. */
-static bool tend_idle(lnw_respool *pool, struct entry *entry, struct sighting seen,
-                      ptrdiff_t surplus)
+static bool tend_idle(lnw_respool *pool, struct entry *entry, lnw_ns idle_for, ptrdiff_t surplus)
 {
     const lnw_respool_config *config = &pool->config;
-    bool unneeded = config->demand_factor > 0 || has_passed(config->idle_timeout, seen.unchanged);
-    bool evict = seen.expired || (surplus > 0 && unneeded);
-    if (!(evict || hooks_can_fail(config)) || !entry_hold(entry, phase_of(seen.word)))
+    bool unneeded = config->demand_factor > 0 || has_passed(config->idle_timeout, idle_for);
+    bool evict = respool_has_expired(pool, entry) || (surplus > 0 && unneeded);
+    if (!(evict || hooks_can_fail(config)) || !entry_hold(entry, entry->seen_phase))
         return false;
     if (evict)
         stock_empty(&pool->stock, entry, &pool->stock.stats.evicted);
     else
         hooks_wake(pool, entry);
     return !hooks_put_away(pool, entry);
+}
+
+/* Returns check this too, since a pass may never catch a busy resource idle. */
+static void advance_oldest_birth(lnw_respool *pool)
+{
+    lnw_ns lifetime = pool->config.max_lifetime;
+    if (lifetime)
+        atomic_store_explicit(&pool->oldest_birth, lnw_now(pool->config.sched) - lifetime + 1,
+                              memory_order_relaxed);
 }
 
 static void sample_demand(lnw_respool *pool)
@@ -126,15 +120,17 @@ static void sample_demand(lnw_respool *pool)
 
 void maintenance_run(lnw_respool *pool)
 {
+    advance_oldest_birth(pool);
     sample_demand(pool);
     ptrdiff_t surplus = count_surplus(pool);
     for (uint32_t index = stock_entry_count(&pool->stock); index > 0; index--) {
         struct entry *entry = stock_entry(&pool->stock, index);
-        struct sighting seen = look_at(pool, entry);
-        if (state_of(seen.word) == ENTRY_BORROWED)
-            tend_borrowed(pool, entry, seen);
-        else if (state_of(seen.word) == ENTRY_IDLE)
-            surplus -= tend_idle(pool, entry, seen, surplus);
+        uint64_t phase = phase_of(entry_word(entry));
+        lnw_ns age = time_in_phase(pool, entry, phase);
+        if (state_of(phase) == ENTRY_IDLE)
+            surplus -= tend_idle(pool, entry, age, surplus);
+        else if (state_of(phase) == ENTRY_BORROWED && has_passed(pool->config.leak_after, age))
+            report_leak(pool, entry, age);
     }
     maintenance_refill(pool);
 }

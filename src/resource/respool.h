@@ -12,7 +12,8 @@
 struct lnw_respool {
     struct local_key last_returned; /* each thread's slot points to an entry, as a hint */
     unsigned fork_generation;
-    bool plain; /* a loan needs no hook, backtrace or count of demand */
+    bool plain;                   /* a loan needs no hook, backtrace or count of demand */
+    _Atomic(lnw_ns) oldest_birth; /* maintenance: what was born before it is past its lifetime */
     lnw_respool_config config;
     char name[64];
 
@@ -30,6 +31,11 @@ static inline lnw_status respool_check(const lnw_respool *pool)
     if (UNLIKELY(!pool))
         return LNW_EINVAL;
     return LIKELY(pool->fork_generation == fork_generation) ? LNW_OK : LNW_EFORKED;
+}
+
+static inline bool respool_has_expired(lnw_respool *pool, struct entry *entry)
+{
+    return entry_born(entry) < atomic_load_explicit(&pool->oldest_birth, memory_order_relaxed);
 }
 
 #endif

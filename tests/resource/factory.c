@@ -1,0 +1,140 @@
+/* The fixture of the resource pool's tests. */
+#include "factory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct factory factory;
+
+static bool call_hook(struct factory *self, char letter)
+{
+    if (self->tracing)
+        memcpy(strchr(self->trace, 0), (char[]){letter, 0}, 2);
+    return atomic_load_explicit(&self->failing, memory_order_relaxed) != letter;
+}
+
+static void *create(void *user)
+{
+    struct factory *self = user;
+    atomic_fetch_add(&self->attempts, 1);
+    if (self->gate)
+        gate_pass(self->gate);
+    if (!call_hook(self, 'C'))
+        return NULL;
+    struct thing *thing = calloc(1, sizeof *thing);
+    thing->serial = atomic_fetch_add(&self->created, 1) + 1;
+    return thing;
+}
+
+static bool validate(void *resource, void *user)
+{
+    return call_hook(user, 'V') && !((struct thing *)resource)->bad;
+}
+
+static bool activate(void *resource, void *user)
+{
+    ((struct thing *)resource)->uses++;
+    return call_hook(user, 'A');
+}
+
+static bool passivate(void *resource, void *user)
+{
+    ((struct thing *)resource)->uses++;
+    return call_hook(user, 'P');
+}
+
+static void destroy(void *resource, void *user)
+{
+    call_hook(user, 'D');
+    free(resource);
+    atomic_fetch_add(&((struct factory *)user)->destroyed, 1);
+}
+
+lnw_respool_config with_factory(lnw_respool_config config)
+{
+    config.create = create;
+    config.destroy = destroy;
+    config.user = &factory;
+    return config;
+}
+
+lnw_respool_config with_all_hooks(lnw_respool_config config)
+{
+    config.validate = validate;
+    config.activate = activate;
+    config.passivate = passivate;
+    return with_factory(config);
+}
+
+int factory_set_up(void **state)
+{
+    (void)state;
+    memset(&factory, 0, sizeof factory);
+    return 0;
+}
+
+int factory_tear_down(void **state)
+{
+    (void)state;
+    if (factory.pool)
+        assert_int_equal(close_pool(HANG), LNW_OK);
+    if (factory.sched)
+        assert_int_equal(lnw_destroy(factory.sched), LNW_OK);
+    assert_int_equal(factory.destroyed, factory.created);
+    return 0;
+}
+
+lnw_sched *open_sched(lnw_mode mode)
+{
+    assert_int_equal(lnw_create(&(lnw_config){.mode = mode}, &factory.sched), LNW_OK);
+    return factory.sched;
+}
+
+void open_pool(lnw_respool_config config)
+{
+    config = with_factory(config);
+    assert_int_equal(lnw_respool_create(&config, &factory.pool), LNW_OK);
+}
+
+lnw_status close_pool(lnw_ns timeout)
+{
+    lnw_status status = lnw_respool_destroy(factory.pool, timeout);
+    if (status == LNW_OK)
+        factory.pool = NULL;
+    return status;
+}
+
+lnw_lease borrow(void)
+{
+    lnw_lease lease;
+    assert_int_equal(lnw_respool_borrow(factory.pool, 0, &lease), LNW_OK);
+    return lease;
+}
+
+void give_back(lnw_lease lease)
+{
+    assert_int_equal(lnw_respool_return(factory.pool, lease), LNW_OK);
+}
+
+void use_at_once(size_t count)
+{
+    lnw_lease *leases = calloc(count, sizeof *leases);
+    for (size_t i = 0; i < count; i++)
+        leases[i] = borrow();
+    for (size_t i = 0; i < count; i++)
+        give_back(leases[i]);
+    free(leases);
+}
+
+lnw_respool_stats stats(void)
+{
+    lnw_respool_stats read;
+    assert_int_equal(lnw_respool_stats_get(factory.pool, &read), LNW_OK);
+    return read;
+}
+
+void assert_trace(const char *expected)
+{
+    assert_string_equal(factory.trace, expected);
+    factory.trace[0] = '\0';
+}
