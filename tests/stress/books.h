@@ -1,0 +1,70 @@
+/* The storm's books: an entry for each job and timer, checked at each callback and in an audit.
+ *
+ * What only callbacks touch is plain memory, so that ThreadSanitizer checks each hand-over. There
+ * is one set of books in a process. */
+#ifndef TESTS_STRESS_BOOKS_H
+#define TESTS_STRESS_BOOKS_H
+
+#include <lanewheel/lanewheel.h>
+
+#include "relaxed.h"
+#include "support/rng.h"
+
+enum { BOOKS_KEYS = 256, BOOKS_ENTRIES = 16384 };
+
+struct entry {
+    /* Written before the submit or arm. */
+    struct target *target;
+    lnw_key key;
+    const lnw_task *task;
+    bool is_timer, periodic, unordered;
+    const void *resetter; /* the one caller that resets it; NULL: anyone */
+    lnw_timer timer;
+    uint64_t submit_began; /* on its key's clock */
+
+    /* Its callbacks, and whoever completes it. */
+    struct rng rng;
+    uint32_t attempt;
+    lnw_next result;
+    lnw_ticket ticket;
+    lnw_why why;
+    uint64_t latest_submit_ahead; /* the latest `submit_began` that took its turn before this */
+
+    /* Anyone. */
+    atomic_bool accepted, released; /* each publishes the fields above it */
+    atomic_bool running;
+    atomic_bool far_off; /* it may not end unless it is cancelled */
+    _Atomic(uint64_t) submit_returned;
+    _Atomic(lnw_ns) not_before;
+    atomic_uint runs;
+    atomic_uint cancels, runs_allowed; /* the cancels that won, and what the winner was promised */
+};
+
+/* Starts empty books. With `pinned`, each key must stay on one thread. */
+void books_open(bool pinned);
+
+/* A blank entry, or NULL once the books are full. */
+struct entry *books_add(void);
+size_t books_count(void);
+struct entry *books_entry(size_t index);
+
+/* Call these around the submit or arm. The second returns the entries of its kind that are surely
+ * live. */
+void books_offer(struct entry *entry);
+long books_accept(struct entry *entry);
+
+/* Takes what lnw_cancel() answered. */
+void books_cancel(struct entry *timer, lnw_status answer);
+
+void books_run_begins(struct entry *entry, const lnw_call *call);
+void books_run_returns(struct entry *entry);
+void books_release_begins(struct entry *entry, const lnw_end *end);
+void books_release_returns(struct entry *entry);
+
+/* Whether all that was accepted has been released. */
+bool books_balance(void);
+
+/* Call it once no call is in progress. Returns how many entries were accepted. */
+size_t books_audit(void);
+
+#endif

@@ -1,0 +1,359 @@
+/* The threads and phases of storm.h. */
+#include "storm.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "calls.h"
+#include "dice.h"
+#include "faults.h"
+#include "jolts.h"
+#include "require.h"
+#include "support/wait.h"
+
+enum { MOST_ACTORS = 6, WAVE_STEPS = 40, WAVE_SECONDS_IF_HUNG = 60 };
+
+/* A thread that calls the scheduler until it is told to quit. */
+struct actor {
+    struct caller caller;
+    pthread_t thread;
+    atomic_bool quit, gone;
+    int wake_fd; /* the event loop only */
+};
+
+struct storm {
+    struct target target;
+    struct caller conductor;
+    struct actor actors[MOST_ACTORS], completer, event_loop;
+    size_t actor_count;
+    atomic_long contexts, workers; /* counted in and out by the hooks */
+};
+
+/* Hooks */
+
+static _Thread_local long contexts_entered;
+
+static void *capture(void *user)
+{
+    struct storm *storm = user;
+    ADD(storm->contexts, 1);
+    return storm;
+}
+
+static void enter(void *context, void *user)
+{
+    REQUIRE(context == user && contexts_entered++ == 0);
+}
+
+static void leave(void *context, void *user)
+{
+    REQUIRE(context == user && --contexts_entered == 0);
+}
+
+static void drop(void *context, void *user)
+{
+    REQUIRE(context == user && ADD(((struct storm *)user)->contexts, -1) > 0);
+}
+
+static void worker_start(void *user)
+{
+    ADD(((struct storm *)user)->workers, 1);
+}
+
+static void worker_stop(void *user)
+{
+    REQUIRE(ADD(((struct storm *)user)->workers, -1) > 0);
+}
+
+static void report_stall(const lnw_stall *stall, void *user)
+{
+    const struct storm *storm = user;
+    REQUIRE(stall->duration >= storm->target.ceiling.stall_after && stall->key < BOOKS_KEYS);
+    REQUIRE(!*stall->task || strcmp(stall->task, "plain") == 0);
+}
+
+static lnw_hooks any_hooks(struct storm *storm, struct rng *rng)
+{
+    lnw_hooks hooks = {.user = storm, .worker_start = worker_start, .worker_stop = worker_stop};
+    if (storm->target.ceiling.mode == LNW_THREADED && one_in(rng, 3))
+        hooks.stall = report_stall;
+    if (one_in(rng, 3)) {
+        hooks.capture = capture;
+        hooks.enter = enter;
+        hooks.leave = leave;
+        hooks.drop = drop;
+    }
+    return hooks;
+}
+
+static lnw_config any_config(enum storm_kind kind, struct rng *rng)
+{
+    static const lnw_ns ticks[] = {LNW_US(10), LNW_US(100), LNW_MS(1)};
+    static const size_t limits[] = {8, 100, 2000};
+    lnw_config config = {.mode = kind == STORM_EMBEDDED ? LNW_EMBEDDED : LNW_THREADED,
+                         .pinned = kind == STORM_PINNED,
+                         .urgent_reserve = 4,
+                         .stall_after = LNW_MS(2)};
+    config.workers = 1 + (unsigned)rng_below(rng, 4);
+    config.stripes = kind == STORM_THREADED ? (unsigned)rng_below(rng, 6) : 0;
+    config.tick = PICK(rng, ticks);
+    config.max_jobs = PICK(rng, limits);
+    config.max_timers = PICK(rng, limits);
+    config.when_full = (lnw_when_full)rng_below(rng, LNW_FULL_DROP_OLDEST + 1);
+    if (config.pinned && config.when_full == LNW_FULL_RUN_ON_CALLER)
+        config.when_full = LNW_FULL_WAIT;
+    return config;
+}
+
+/* Threads */
+
+static void *keep_calling(void *arg)
+{
+    struct actor *actor = arg;
+    uint64_t nap_rarity = UINT64_C(4) << rng_below(&actor->caller.rng, 8);
+    while (!LOAD(actor->quit)) {
+        call_anything(&actor->caller);
+        if (one_in(&actor->caller.rng, nap_rarity)) /* lets the library's threads fall asleep */
+            sleep_for(LNW_US(100));
+    }
+    STORE(actor->gone, true);
+    return NULL;
+}
+
+static void *keep_completing(void *arg)
+{
+    struct actor *actor = arg;
+    while (!LOAD(actor->quit)) {
+        complete_pending(&actor->caller);
+        sleep_for(LNW_US(300));
+    }
+    return NULL;
+}
+
+/* It sleeps without a timeout, so work that the descriptor fails to announce hangs the wave. */
+static void *keep_polling(void *arg)
+{
+    struct actor *actor = arg;
+    lnw_sched *sched = actor->caller.target->sched;
+    struct pollfd watched[] = {{.fd = lnw_fd(sched), .events = POLLIN},
+                               {.fd = actor->wake_fd, .events = POLLIN}};
+    while (poll(watched, COUNT_OF(watched), -1) > 0 && !watched[1].revents) {
+        int budget = 1 << rng_below(&actor->caller.rng, 10);
+        int called = lnw_poll(sched, budget);
+        REQUIRE(called == LNW_EINVAL || (called >= 0 && called <= budget));
+        if (called == LNW_EINVAL) /* a thread that waits is driving */
+            sleep_for(LNW_US(100));
+    }
+    return NULL;
+}
+
+static void start(struct storm *storm, struct actor *actor, void *(*main)(void *))
+{
+    actor->caller =
+        (struct caller){.target = &storm->target, .rng = {rng_next(&storm->conductor.rng)}};
+    actor->quit = false;
+    actor->gone = false;
+    actor->thread = spawn(main, actor);
+}
+
+static void dismiss(struct actor *actor)
+{
+    STORE(actor->quit, true);
+    pthread_join(actor->thread, NULL);
+}
+
+static void start_event_loop(struct storm *storm)
+{
+    if (storm->target.ceiling.mode != LNW_EMBEDDED)
+        return;
+    storm->event_loop.wake_fd = eventfd(0, EFD_CLOEXEC);
+    start(storm, &storm->event_loop, keep_polling);
+}
+
+static void dismiss_event_loop(struct storm *storm)
+{
+    if (storm->target.ceiling.mode != LNW_EMBEDDED)
+        return;
+    REQUIRE(eventfd_write(storm->event_loop.wake_fd, 1) == 0);
+    dismiss(&storm->event_loop);
+    close(storm->event_loop.wake_fd);
+}
+
+/* Phases */
+
+static void begin_wave(struct storm *storm)
+{
+    static const size_t key_counts[] = {1, 4, 32, BOOKS_KEYS};
+    static const uint64_t block_rarities[] = {20, 200, 20000};
+    struct target *target = &storm->target;
+    struct rng *rng = &storm->conductor.rng;
+    alarm(WAVE_SECONDS_IF_HUNG);
+    books_open(target->ceiling.pinned);
+    jolts_vary(rng);
+    target->key_count = PICK(rng, key_counts);
+    target->block_rarity = PICK(rng, block_rarities);
+    target->faulty = one_in(rng, 3);
+    target->calm = false;
+    start_event_loop(storm);
+    start(storm, &storm->completer, keep_completing);
+    storm->actor_count = 1 + rng_below(rng, MOST_ACTORS);
+    for (size_t i = 0; i < storm->actor_count; i++)
+        start(storm, &storm->actors[i], keep_calling);
+}
+
+static void resume_all_keys(struct target *target)
+{
+    for (lnw_key key = 0; key < target->key_count; key++)
+        REQUIRE_OK(lnw_resume(target->sched, key));
+}
+
+static void let_it_rage(struct storm *storm, uint64_t steps)
+{
+    struct rng *rng = &storm->conductor.rng;
+    for (; steps > 0; steps--) {
+        if (storm->target.faulty && one_in(rng, 2))
+            fault_inject((struct fault){one_in(rng, 3) ? THREADS : MEMORY, .lasting = true});
+        sleep_for(LNW_MS(1));
+        resume_all_keys(&storm->target);
+        if (one_in(rng, 8))
+            faults_lift();
+    }
+    faults_lift();
+}
+
+/* An actor may be waiting for a job whose key another has paused. */
+static bool has_got_free(struct actor *actor)
+{
+    resume_all_keys(actor->caller.target);
+    return LOAD(actor->gone);
+}
+
+static void dismiss_actors(struct storm *storm)
+{
+    for (size_t i = 0; i < storm->actor_count; i++)
+        STORE(storm->actors[i].quit, true);
+    for (size_t i = 0; i < storm->actor_count; i++) {
+        WAIT_UNTIL(has_got_free(&storm->actors[i]));
+        dismiss(&storm->actors[i]);
+    }
+}
+
+static bool is_idle(lnw_sched *sched)
+{
+    lnw_stats stats;
+    REQUIRE_OK(lnw_stats_get(sched, &stats));
+    return stats.jobs == 0 && stats.timers == 0;
+}
+
+/* Helps only the work that could not end by itself. */
+static bool has_settled(struct target *target)
+{
+    size_t count = books_count();
+    resume_all_keys(target);
+    for (size_t i = 0; i < count; i++) {
+        struct entry *entry = books_entry(i);
+        if (entry->accepted && LOAD(entry->far_off) && !LOAD(entry->released))
+            books_cancel(entry, lnw_cancel(target->sched, entry->timer));
+    }
+    return books_balance() && is_idle(target->sched) && books_count() == count;
+}
+
+static void keep_stale_handles(struct target *target)
+{
+    for (size_t slot = 0; slot < TARGET_SLOTS; slot++) {
+        struct entry *timer = atomic_exchange(&target->timers[slot], NULL);
+        if (timer)
+            target->stale[slot] = timer->timer;
+    }
+}
+
+static void check_totals(struct storm *storm)
+{
+    lnw_stats stats;
+    REQUIRE_OK(lnw_stats_get(storm->target.sched, &stats));
+    REQUIRE(stats.queued == 0 && stats.periodic_timers == 0 && stats.unique_timers == 0);
+    REQUIRE(stats.accepted == stats.completed + stats.failed + stats.cancelled + stats.replaced +
+                                  stats.shut_down + stats.dropped);
+}
+
+static lnw_next never_run(const lnw_call *call, void *arg)
+{
+    (void)call;
+    (void)arg;
+    require_failed(__FILE__, __LINE__, "a paused job or a timer without a deadline ran");
+}
+
+/* Room that a race had lost or made up would show here. */
+static void check_room_is_exact(struct target *target)
+{
+    static const lnw_task filler = {.run = never_run};
+    lnw_sched *sched = target->sched;
+    const lnw_config *limits = &target->ceiling;
+    lnw_timer *timers = calloc(limits->max_timers, sizeof *timers);
+    REQUIRE_OK(lnw_reconfigure(sched, limits));
+    REQUIRE_OK(lnw_pause(sched, 0));
+    for (size_t i = 0; i < limits->max_jobs; i++)
+        REQUIRE_OK(lnw_try_submit(sched, 0, &filler, NULL));
+    for (size_t i = 0; i < limits->max_timers; i++)
+        REQUIRE_OK(lnw_at(sched, i, &filler, NULL, LNW_NEVER, &timers[i]));
+    REQUIRE_STATUS(lnw_try_submit(sched, 1, &filler, NULL), LNW_EFULL);
+    REQUIRE_STATUS(lnw_at(sched, 1, &filler, NULL, LNW_NEVER, NULL), LNW_EFULL);
+
+    REQUIRE_OK(lnw_cancel_jobs(sched, 0));
+    REQUIRE_OK(lnw_resume(sched, 0));
+    for (size_t i = 0; i < limits->max_timers; i++)
+        REQUIRE_OK(lnw_cancel(sched, timers[i]));
+    free(timers);
+    WAIT_UNTIL(is_idle(sched));
+}
+
+struct storm *storm_create(enum storm_kind kind, struct rng *rng)
+{
+    struct storm *storm = calloc(1, sizeof *storm);
+    REQUIRE(storm);
+    storm->conductor = (struct caller){.target = &storm->target, .rng = {rng_next(rng)}};
+    storm->target.ceiling = any_config(kind, rng);
+    storm->target.ceiling.hooks = any_hooks(storm, rng);
+    REQUIRE_OK(lnw_create(&storm->target.ceiling, &storm->target.sched));
+    return storm;
+}
+
+size_t storm_blow(struct storm *storm)
+{
+    begin_wave(storm);
+    let_it_rage(storm, WAVE_STEPS);
+    dismiss_actors(storm);
+    STORE(storm->target.calm, true);
+    WAIT_UNTIL(has_settled(&storm->target));
+    dismiss(&storm->completer);
+    size_t accepted = books_audit();
+    keep_stale_handles(&storm->target);
+    check_totals(storm);
+    check_room_is_exact(&storm->target);
+    dismiss_event_loop(storm);
+    alarm(0);
+    return accepted;
+}
+
+size_t storm_finish(struct storm *storm)
+{
+    struct rng *rng = &storm->conductor.rng;
+    begin_wave(storm);
+    let_it_rage(storm, rng_below(rng, WAVE_STEPS));
+    for (uint64_t stops = rng_below(rng, 4); stops > 0; stops--) {
+        call_stop(&storm->conductor, one_in(rng, 2) ? LNW_DRAIN : LNW_DISCARD);
+        let_it_rage(storm, rng_below(rng, 4));
+    }
+    dismiss_actors(storm);
+    dismiss_event_loop(storm);
+    storm->target.stopping = true;
+    REQUIRE_OK(lnw_destroy(storm->target.sched));
+    dismiss(&storm->completer);
+    REQUIRE(storm->contexts == 0 && storm->workers == 0);
+    free(storm);
+    alarm(0);
+    return books_audit();
+}
