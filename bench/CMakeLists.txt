@@ -6,14 +6,10 @@ set(CMAKE_CXX_STANDARD 17)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(apr REQUIRED IMPORTED_TARGET apr-util-1 apr-1)
 
-# Inlines each adapter into its workload. No library under test takes part in that.
-set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
-
 # The library without its hot-path statistics, built in the same way.
 add_library(nostats_objects OBJECT)
 lanewheel_add_sources(nostats_objects)
-set_target_properties(nostats_objects PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF
-                                                 EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(nostats_objects PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(nostats_objects PRIVATE lanewheel_allocator)
 target_compile_options(nostats_objects PRIVATE -fno-semantic-interposition)
 target_compile_definitions(nostats_objects PRIVATE LANEWHEEL_NO_STATS)
@@ -23,10 +19,12 @@ set_target_properties(lanewheel_nostats PROPERTIES LINKER_LANGUAGE C)
 target_include_directories(lanewheel_nostats INTERFACE "${PROJECT_SOURCE_DIR}/include")
 target_link_libraries(lanewheel_nostats PUBLIC ${lanewheel_system_libraries})
 
-# -fexceptions lets C++ adapters be inlined into C; -g is for perf.
+# -flto inlines each adapter into its workload, but no library under test. -fexceptions allows that
+# from C++ into C. -g is for perf.
 add_library(harness STATIC common/harness.c common/race.c)
 target_include_directories(harness PUBLIC .)
-target_compile_options(harness PUBLIC -g -fexceptions -fno-plt)
+target_compile_options(harness PUBLIC -flto=auto -fexceptions -fno-plt -g)
+target_link_options(harness PUBLIC -flto=auto)
 target_link_libraries(harness PUBLIC m pthread)
 add_library(subject STATIC common/subject.c)
 target_include_directories(subject PRIVATE "${PROJECT_SOURCE_DIR}/include")

@@ -94,8 +94,10 @@ void report_delays(int64_t *delays, size_t count)
     while (early < count && delays[early] < 0)
         early++;
     report("early", (double)early);
-    report("p50_us", (double)delays[count / 2] / MICROSECOND);
-    report("p99_us", (double)delays[count * 99 / 100] / MICROSECOND);
+    int64_t p50 = delays[count / 2];
+    int64_t p99 = delays[count * 99 / 100];
+    report("p50_us", (double)p50 / MICROSECOND);
+    report("p99_us", (double)p99 / MICROSECOND);
     report("max_us", (double)delays[count - 1] / MICROSECOND);
 }
 

@@ -19,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from . import publish, report, runner, suite
-from .model import Cell, Row, Table, Value
+from .model import Row, Table, Value
 from .verdicts import outcomes
 
 FORMS = ("full", "quick", "smoke")
@@ -55,7 +55,7 @@ def parse() -> argparse.Namespace:
 def adapt(row: Row, form: str, overrides: dict[str, Value]) -> Row:
     caps = suite.SMOKE_CAPS if form == "smoke" else {}
     cells = {
-        column: Cell(cell.command.capped(caps).overriding(overrides), cell.metric)
+        column: cell.changed(lambda command: command.capped(caps).overriding(overrides))
         for column, cell in row.cells.items()
         if form == "full" or not cell.command.foreign
     }
@@ -85,7 +85,7 @@ def list_commands(tables: list[Table], programs: Path) -> None:
     for table in tables:
         for row in table.rows:
             print(f"{table.name}/{row.name}")
-            for command in dict.fromkeys(cell.command for cell in row.cells.values()):
+            for command in row.commands():
                 print(f"    {programs}/{' '.join(command.words())}")
 
 

@@ -18,12 +18,12 @@ def text(x: float, y: float, content: str, style: str = "") -> str:
 
 def panel(row: Outcome, columns: list[str], left: int, top: int) -> list[str]:
     """A bar for each median, and a line across it from the least sample to the greatest."""
-    scale = BAR_WIDTH / (max(map(max, row.samples.values())) or 1)
+    scale = BAR_WIDTH / (max(max(each) for each in row.samples.values()) or 1)
     zero = left + LABEL_WIDTH
     shapes = [text(left, top + 12, row.name, 'font-weight="bold"')]
     for index, column in enumerate((each for each in columns if each in row.samples), start=1):
         samples, y = row.samples[column], top + index * LINE + 2
-        least, middle, most = (pick(samples) * scale for pick in (min, median, max))
+        least, middle, most = (x * scale for x in (min(samples), median(samples), max(samples)))
         shapes += [
             text(zero - 6, y + 11, column, 'text-anchor="end"'),
             f'<rect x="{zero}" y="{y}" width="{middle:.1f}" height="13" '

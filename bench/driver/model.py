@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 STATIC, SHARED = "lanewheel", "lanewheel, shared"
@@ -43,6 +44,13 @@ class Command:
 class Cell:
     command: Command
     metric: str | None  # None: every metric that the command prints becomes a row
+    plus: Cell | None = None  # added to the metric
+
+    def commands(self) -> list[Command]:
+        return [self.command, *(self.plus.commands() if self.plus else [])]
+
+    def changed(self, change: Callable[[Command], Command]) -> Cell:
+        return Cell(change(self.command), self.metric, self.plus and self.plus.changed(change))
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,9 @@ class Row:
     name: str
     cells: dict[str, Cell]  # by column
     targets: tuple[Target, ...] = ()
+
+    def commands(self) -> list[Command]:
+        return list(dict.fromkeys(each for cell in self.cells.values() for each in cell.commands()))
 
 
 @dataclass(frozen=True)

@@ -70,12 +70,13 @@ def update_docs(tables: list[Table], results: Results) -> None:
     """Rewrites each block of the page. Its marker names the parts that go in it."""
     facts = machine() | {"packages": versions()}
     parts = {table.name: section(table, results) for table in tables} | {
-        "machine": grid([["part", "measured on"], *map(list, facts.items())]),
+        "machine": grid([["part", "measured on"], *([*fact] for fact in facts.items())]),
         "shortfalls": shortfalls(tables, results),
     }
 
     def fill(block: re.Match[str]) -> str:
-        return "\n".join([block[1], *(parts.pop(name) + "\n" for name in block[2].split()), block[3]])
+        named = [parts.pop(name) + "\n" for name in block[2].split()]
+        return "\n".join([block[1], *named, block[3]])
 
     page = BLOCK.sub(fill, PAGE.read_text())
     if parts:

@@ -5,9 +5,11 @@ import sys
 import time
 from pathlib import Path
 
-from .model import Command, Results, Table
+from .model import Cell, Command, Results, Table
 
 TIMEOUT = 120  # seconds
+
+Measured = dict[Command, dict[str, float]]
 
 
 class Failure(Exception):
@@ -16,8 +18,8 @@ class Failure(Exception):
 
 def commands_of(tables: list[Table]) -> list[Command]:
     """Each command once. A row's commands are neighbours."""
-    cells = (cell for table in tables for row in table.rows for cell in row.cells.values())
-    return list(dict.fromkeys(cell.command for cell in cells))
+    rows = (row for table in tables for row in table.rows)
+    return list(dict.fromkeys(command for row in rows for command in row.commands()))
 
 
 def families(tables: list[Table]) -> list[list[Table]]:
@@ -41,12 +43,19 @@ def measure(programs: Path, command: Command) -> dict[str, float]:
     return {metric: float(value) for metric, value in pairs}
 
 
-def record(results: Results, table: Table, measured: dict[Command, dict[str, float]]) -> None:
+def total(cell: Cell | None, measured: Measured) -> float:
+    if cell is None or cell.metric is None:
+        return 0
+    return measured[cell.command][cell.metric] + total(cell.plus, measured)
+
+
+def record(results: Results, table: Table, measured: Measured) -> None:
     rows = results.setdefault(table.name, {})
     for row in table.rows:
         for column, cell in row.cells.items():
-            if metrics := measured.get(cell.command):
-                values = {row.name: metrics[cell.metric]} if cell.metric else metrics
+            if all(command in measured for command in cell.commands()):
+                metrics = measured[cell.command]
+                values = {row.name: total(cell, measured)} if cell.metric else metrics
                 for name, value in values.items():
                     rows.setdefault(name, {}).setdefault(column, []).append(value)
 

@@ -114,7 +114,8 @@ def job_tables() -> list[Table]:
             for rate, commands in paced.items() for p in ("p50", "p99")
         ]),
         Table("paced-cpu", "CPU use at a steady pace", "% of one CPU", [
-            row(f"{short(rate)} jobs/s", commands, "cpu_percent") for rate, commands in paced.items()
+            row(f"{short(rate)} jobs/s", commands, "cpu_percent")
+            for rate, commands in paced.items()
         ]),
     ]
 
@@ -131,6 +132,18 @@ def fire(family: str, peers: list[str]) -> Commands:
     return versus(family, peers, "fire", live=M, span=1, tick=TICK)
 
 
+def cpu_row(name: str, commands: Commands, call: str, *targets: Target) -> Row:
+    """Charges lanewheel's postpones with the filing that they put off until the old deadline."""
+    whole = row(name, commands, f"{call}_cpu_ns", *targets)
+    if call != "postpone":
+        return whole
+    refile = versus("load", [], "refile", live=dict(commands[STATIC].options)["live"])
+    return replace(whole, cells={
+        column: replace(cell, plus=Cell(refile[column], "cpu_ns")) if column in refile else cell
+        for column, cell in whole.cells.items()
+    })
+
+
 def timer_tables() -> list[Table]:
     caller, cpu = [], []
     for live in (10 * K, M):
@@ -139,7 +152,7 @@ def timer_tables() -> list[Table]:
             name = f"{label}, {short(live)} live"
             over_libevent = [] if call == "pair" else [Ratio(2, "libevent")]
             caller.append(row(name, commands, f"{call}_ns", Ratio(1.2), *over_libevent))
-            cpu.append(row(name, commands, f"{call}_cpu_ns"))
+            cpu.append(cpu_row(name, commands, call))
     firing = [row("1M timers in a second", fire("timers", TIMER_PEERS), "cpu_ns", Ratio(2))]
     return [
         Table("timers", "Timer calls, in the caller's time", "ns", caller, mean=2, chart=True),
@@ -157,7 +170,7 @@ def embedded_tables() -> list[Table]:
         for call, label in TIMER_CALLS.items():
             name = f"{label}, {short(live)} live"
             caller.append(row(name, commands, f"{call}_ns", Ratio(least, "libev")))
-            cpu.append(row(name, commands, f"{call}_cpu_ns", Ratio(least, "libev")))
+            cpu.append(cpu_row(name, commands, call, Ratio(least, "libev")))
     cpu.append(row("arm and fire 1M", fire("embedded", peers), "cpu_ns", Ratio(2, "libev")))
     return [
         Table("embedded", "Embedded timers, in the caller's time", "ns", caller, quick=False),
@@ -287,7 +300,8 @@ def feature_table(mode: str) -> Table:
 def width_tables() -> list[Table]:
     def every_call(label: str, workload: str, **options: Value) -> dict[str, Cell]:
         commands = versus("calls", [], workload, count=50021, **options)
-        return {column.replace(STATIC, label): Cell(each, None) for column, each in commands.items()}
+        return {column.replace(STATIC, label): Cell(each, None)
+                for column, each in commands.items()}
 
     def sized(size: int, pattern: str, **options: Value) -> Row:
         commands = versus("churn", ["mimalloc", "tcmalloc"], pattern, size=size, threads=2,

@@ -132,10 +132,10 @@ func paced() {
 				sleepThread(left)
 			}
 		}
-		submitted := now()
-		s.delays[i] = submitted
+		first, second := cpuTime(threadClock), cpuTime(threadClock)
+		s.delays[i] = now()
 		s.submit(0, 1)
-		cpu += now() - submitted
+		cpu += cpuTime(threadClock) - second - (second - first)
 	}
 	s.drain()
 	cpu += cpuTime(processClock) - cpuTime(threadClock)

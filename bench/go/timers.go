@@ -39,7 +39,7 @@ func makeTimers(shortest, span time.Duration) *timers {
 }
 
 func (t *timers) awaitFirings(total int, pause time.Duration) {
-	for giveUp := now() + time.Minute; t.fired.Load() < int64(total); sleepThread(pause) {
+	for giveUp := now() + time.Minute; t.fired.Load() < int64(total); time.Sleep(pause) {
 		check(now() < giveUp, "timers were lost")
 	}
 	check(t.fired.Swap(0) == int64(total), "too many firings")

@@ -1,4 +1,5 @@
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.Arrays;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
@@ -12,6 +13,7 @@ final class Jobs {
     /** A line per key: its count of jobs, then each producer's next allowed number. */
     private static final int[] lines = new int[KEYS * LINE];
     private static final int[] sent = new int[LINE * LINE];
+    private static final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
     private static long[] delays;
 
     private static void run(int key, int producer, int number) {
@@ -59,9 +61,8 @@ final class Jobs {
         Harness.report("mjobs_per_s", rate / 1e6);
     }
 
-    private static long otherThreadsCpu() {
-        long own = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
-        return Harness.processCpu() - own;
+    private static long threadCpu() {
+        return threads.getCurrentThreadCpuTime();
     }
 
     /** Returns the share of a CPU that it took. */
@@ -69,18 +70,21 @@ final class Jobs {
         Arrays.fill(sent, 0);
         Arrays.fill(lines, 0);
         delays = new long[count];
-        long cpu = -otherThreadsCpu();
+        long cpu = threadCpu() - Harness.processCpu();
         long began = System.nanoTime();
         for (int i = 0; i < count; i++) {
             for (long left; (left = began + i * gap - System.nanoTime()) > 0;)
                 if (left > 200_000)
                     Harness.sleep(left);
-            long submitted = delays[i] = System.nanoTime();
+            long first = threadCpu();
+            long second = threadCpu();
+            delays[i] = System.nanoTime();
             submit(0, 1);
-            cpu += System.nanoTime() - submitted;
+            cpu += threadCpu() - second - (second - first);
         }
         drain();
-        return (double)(cpu + otherThreadsCpu()) / (System.nanoTime() - began);
+        cpu += Harness.processCpu() - threadCpu();
+        return (double)cpu / (System.nanoTime() - began);
     }
 
     static void paced() {

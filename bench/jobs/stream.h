@@ -13,10 +13,10 @@ struct stream {
 };
 
 /* Also starts the executor. */
-void stream_open(struct stream stream);
+void stream_open(struct stream wanted);
 /* A producer's state, for the calling thread. */
 void *stream_producer(size_t index);
-void stream_submit(void *producer, size_t count);
+void stream_submit(void *state, size_t count);
 /* Jobs a second, from the first submit to the last run, with every producer flat out. */
 double stream_flood(void);
 

@@ -45,9 +45,11 @@ static void paced(void)
     int64_t began = now();
     for (size_t i = 0; i < count; i++) {
         wait_until(began + (int64_t)i * gap);
-        int64_t submitted = delays[i] = now();
+        int64_t first = thread_cpu();
+        int64_t second = thread_cpu(); /* less the first, this is the cost of a reading */
+        delays[i] = now();
         stream_submit(producer, 1);
-        cpu += now() - submitted;
+        cpu += thread_cpu() - second - (second - first);
     }
     AWAIT(tally() == count, sleep_for(MILLISECOND));
     cpu += process_cpu() - thread_cpu();

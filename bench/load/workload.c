@@ -1,4 +1,4 @@
-/* How lanewheel behaves under loads that no C peer has an answer to. */
+/* Workloads that use lanewheel directly, because no C peer has their counterpart. */
 #include <sys/resource.h>
 
 #include "common/race.h"
@@ -89,6 +89,27 @@ static void backoff(void)
     report("after", stream_flood() / 1e6);
 }
 
+/* What postponing puts off: filing each timer again as its old deadline comes up. Virtual time runs
+ * the same wheel without the wait. The delays are those of timers/workload.c. */
+static void refile(void)
+{
+    const int64_t far = 120 * SECOND;
+    size_t live = option_count("live");
+    subject_start((lnw_config){.mode = LNW_VIRTUAL});
+    lnw_timer *timers = allocate(live, sizeof *timers);
+    for (size_t i = 0; i < live; i++)
+        CHECK(lnw_after(sched, i, &counted, NULL, far + (int64_t)(draw(i) * far / 2), &timers[i]) ==
+              LNW_OK);
+    subject_settle(live);
+    for (size_t i = 0; i < live; i++)
+        CHECK(lnw_reset(sched, timers[i], 2 * far + (int64_t)(draw(live + i) * far / 2)) == LNW_OK);
+
+    int64_t cpu = process_cpu();
+    subject_turn(far + far / 2 + SECOND);
+    report("cpu_ns", (double)(process_cpu() - cpu) / (double)live);
+    CHECK(tally() == 0 && subject_stats().timers == live);
+}
+
 static long context_switches(int who)
 {
     struct rusage usage;
@@ -123,6 +144,7 @@ const struct workload workloads[] = {
     {"crowd", crowd, "producers=256 room=10000 full=wait seconds=1"},
     {"compute", compute, "keys=500 count=400 burn=0.002"},
     {"backoff", backoff, "failing=100000 keys=100000 seconds=1"},
+    {"refile", refile, "live=1000000"},
     {"idle", idle, "seconds=1"},
     {0},
 };
