@@ -1,12 +1,13 @@
 cmake_minimum_required(VERSION 3.21)
 
-file(STRINGS include/lanewheel/version.h version REGEX "define LNW_VERSION_(MAJOR|MINOR|PATCH)")
-string(REGEX MATCHALL "[0-9]+" version "${version}")
-list(JOIN version . version)
+project(lanewheel LANGUAGES C DESCRIPTION "Timers and per-key ordered jobs for C programs")
 
-project(lanewheel VERSION ${version} LANGUAGES C
-        DESCRIPTION "Timers and per-key ordered jobs for C programs")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/lanewheel/version.h)
+# The version is not given to project(), which would lend it to a parent that has none.
+set(version_header include/lanewheel/version.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_header})
+file(STRINGS ${version_header} version_lines REGEX "define LNW_VERSION_(MAJOR|MINOR|PATCH)")
+string(REGEX MATCHALL "[0-9]+" version_numbers "${version_lines}")
+list(JOIN version_numbers . PROJECT_VERSION)
 
 set(LANEWHEEL_ALLOCATOR jemalloc CACHE STRING
     "jemalloc (a private copy), system (the whole process on the system's jemalloc) or libc")

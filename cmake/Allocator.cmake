@@ -25,11 +25,14 @@ endfunction()
 function(lanewheel_copy_jemalloc archive object)
     set(entry_points mallocx sdallocx mallctl)
     list(TRANSFORM entry_points PREPEND -u OUTPUT_VARIABLE pull)
+    list(TRANSFORM entry_points PREPEND --keep-global-symbol= OUTPUT_VARIABLE keep)
     list(TRANSFORM entry_points REPLACE ".+" "--redefine-sym=\\0=lnw_je_\\0" OUTPUT_VARIABLE rename)
     add_custom_command(
         OUTPUT "${object}"
         COMMAND ${lanewheel_partial_link} ${pull} "${archive}" -o "${object}"
-        COMMAND "${CMAKE_OBJCOPY}" ${rename} --wildcard --keep-global-symbol=lnw_je_* "${object}"
+        # In one call, GNU's objcopy would rename first and LLVM's last.
+        COMMAND "${CMAKE_OBJCOPY}" ${keep} "${object}"
+        COMMAND "${CMAKE_OBJCOPY}" ${rename} "${object}"
         DEPENDS "${archive}"
         COMMENT "Making a private copy of jemalloc"
         VERBATIM)

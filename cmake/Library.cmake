@@ -69,10 +69,12 @@ foreach(kind STATIC SHARED)
                                                EXCLUDE_FROM_ALL ON)
 endforeach()
 
+# Before 1.0, each minor version has its own ABI.
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" abi_version ${PROJECT_VERSION})
 set(symbol_map "${CMAKE_CURRENT_LIST_DIR}/lanewheel.map")
 set_target_properties(lanewheel_shared PROPERTIES
     VERSION ${PROJECT_VERSION}
-    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    SOVERSION ${abi_version}
     LINK_DEPENDS "${symbol_map}")
 # nodelete: a thread that exits after dlclose() still runs the library's destructor for its caches.
 target_link_options(lanewheel_shared PRIVATE

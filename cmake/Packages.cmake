@@ -1,6 +1,7 @@
 # The targets `package` (a .deb) and `package_source` (a source archive).
 
 set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_VERSION ${PROJECT_VERSION})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The lanewheel authors")
 set(CPACK_PACKAGE_DESCRIPTION
