@@ -40,7 +40,7 @@ typedef enum {
 
 /** A callback that has run past lnw_config.stall_after. */
 typedef struct {
-    const char *task; /**< Its lnw_task.name, or "" if it has none. */
+    const char *task; /**< Its lnw_task.name up to 255 bytes, or "". Valid during the hook. */
     lnw_key key;      /**< Its key. */
     lnw_ns duration;  /**< At least how long it has run. */
 } lnw_stall;

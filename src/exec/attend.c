@@ -5,7 +5,7 @@
 #include "os/thread.h"
 
 enum {
-    SLICE = 256, /* callbacks between two thoughts about leaving */
+    SLICE = 128, /* callbacks between two thoughts about leaving */
     STREAM = 64  /* so many jobs without a pause mean that more are on their way */
 };
 
@@ -48,6 +48,14 @@ static bool has_known_work(const struct stripe *stripe)
            (!stripe->starved && queue_known(&stripe->jobs) + queue_known(&stripe->fired) > 0);
 }
 
+/* A round of the stripes that wait for a worker takes one slice, so their timers wait little. */
+static unsigned slice_for(struct crew *crew)
+{
+    if (!atomic_load_explicit(&crew->workers_wanted, memory_order_relaxed))
+        return SLICE;
+    return MAX_OF(SLICE / atomic_load_explicit(&crew->stripes_each, memory_order_relaxed), 1);
+}
+
 /* True if it leaves work behind that needs another worker. */
 static bool serve_until_done(struct worker *worker, struct stripe *stripe)
 {
@@ -55,7 +63,7 @@ static bool serve_until_done(struct worker *worker, struct stripe *stripe)
     for (;;) {
         uint64_t started = stripe->started;
         unsigned departures = stripe->departures;
-        unsigned served = serve_slice(&worker->run, SLICE);
+        unsigned served = serve_slice(&worker->run, slice_for(worker->crew));
         /* If someone has just left, that may have been the other worker that this one saw. */
         if (stripe->present > 1 && stripe->departures == departures &&
             is_redundant(stripe, served, stripe->started - started))

@@ -108,6 +108,15 @@ void exec_review_key(struct stripe *stripe, lnw_key key)
     stripe_leave(stripe);
 }
 
+bool exec_key_retries(struct exec *exec, lnw_key key, bool unordered)
+{
+    lock_acquire(&exec->stripes->lock);
+    const struct lane *lane = lane_find(exec->stripes, key, unordered);
+    bool retries = lane && lane_retries(lane);
+    lock_release(&exec->stripes->lock);
+    return retries;
+}
+
 bool exec_job_is_doomed(struct run *run)
 {
     lock_acquire(&run->stripe->lock);

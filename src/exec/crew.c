@@ -98,10 +98,10 @@ static void count_out(struct crew *crew)
 static void join_previous_retiree(struct worker *worker)
 {
     struct crew *crew = worker->crew;
-    pthread_mutex_lock(&crew->mutex);
+    pthread_mutex_lock(&crew->starting);
     struct worker *previous = crew->retired;
     crew->retired = worker;
-    pthread_mutex_unlock(&crew->mutex);
+    pthread_mutex_unlock(&crew->starting);
     if (previous)
         pthread_join(previous->thread, NULL);
     pthread_mutex_lock(&crew->mutex);
@@ -187,7 +187,9 @@ static lnw_status hire(struct crew *crew, struct stripe *stripe)
         config->name, "worker", config->stack_size,
         config->cpu_count ? &config->cpus[worker->number % config->cpu_count] : NULL};
     pthread_t thread;
+    pthread_mutex_lock(&crew->starting);
     lnw_status status = thread_start(&thread, &options, worker_main, worker);
+    pthread_mutex_unlock(&crew->starting);
 
     pthread_mutex_lock(&crew->mutex);
     crew->resizes += status == LNW_OK;
@@ -231,6 +233,9 @@ static void apply(struct crew *crew, struct crew_settings settings)
     unsigned extra = crew->live - MIN_OF(crew->live, crew->settings.base + crew->dismissals);
     unsigned target = MIN_OF(settings.base + extra, settings.most);
     crew->settings = settings;
+    atomic_store_explicit(&crew->stripes_each,
+                          (crew->exec->stripe_count - 1) / MAX_OF(settings.base, 1) + 1,
+                          memory_order_relaxed);
     crew->dismissals = crew->live - MIN_OF(crew->live, target);
     update_wanted(crew);
     wake_all(crew);
@@ -300,6 +305,7 @@ lnw_status crew_start(struct exec *exec, const lnw_config *config)
     crew->config = config;
     crew->first_base = config->workers;
     pthread_mutex_init(&crew->mutex, NULL);
+    pthread_mutex_init(&crew->starting, NULL);
     crew->station_count = config->pinned ? config->stripes : 1;
     crew->stations = memory_alloc(crew->station_count * sizeof *crew->stations);
     if (!crew->stations)

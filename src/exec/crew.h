@@ -66,10 +66,15 @@ struct crew {
 
     _Atomic(struct worker *) newest; /* the list of all, through `older` */
     _Atomic(bool) workers_wanted;    /* a stripe waits in a station, or someone must retire */
+    _Atomic(unsigned) stripes_each;  /* for a base worker, rounded up */
     _Atomic(unsigned) blocked;       /* as the watcher last counted */
     _Atomic(uint64_t) takeovers;
     struct event departure; /* `threads` fell */
     struct event activity;  /* for the watching threads: a worker woke, or the crew is halting */
+
+    pthread_mutex_t
+        starting;           /* held while a thread is started and named, so that it is not joined */
+    struct worker *retired; /* under `starting`: the last to retire, which the next one joins */
 
     alignas(CACHE_LINE) pthread_mutex_t mutex; /* guards the rest */
     struct crew_settings settings;
@@ -77,7 +82,7 @@ struct crew {
     unsigned threads;    /* the live workers, and those still on their way out */
     unsigned dismissals; /* workers that must retire because a setting fell */
     bool watchers_asleep, halting;
-    struct worker *retired; /* the last to retire, which the next one joins */
+
     uint64_t resizes;
 };
 

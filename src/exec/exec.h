@@ -87,6 +87,8 @@ lnw_status exec_pause(struct exec *exec, lnw_key key);
 void exec_resume(struct exec *exec, lnw_key key);
 /* Has a held key notice that one of its jobs was replaced or dropped. */
 void exec_review_key(struct stripe *stripe, lnw_key key);
+/* Without threads: whether the first job of a record's key waits to retry. */
+bool exec_key_retries(struct exec *exec, lnw_key key, bool unordered);
 bool exec_job_is_doomed(struct run *run);
 uint64_t exec_draw(struct run *run);
 

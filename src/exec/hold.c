@@ -26,6 +26,9 @@ static void begin_retry(struct stripe *stripe, struct lane *lane, lnw_ns delay)
     stripe->retrying++;
     flush_note_retry(stripe, lane->first.position, 1);
     arm_retry(stripe, lane, time_add(keeper->now(keeper->self), MAX_OF(delay, 1)));
+    /* A virtual wait that sleeps on this job must now move the clock. */
+    if (stripe->exec->virtual_time)
+        alarm_ring(stripe->exec->alarm);
 }
 
 void hold_end_retry(struct stripe *stripe, struct lane *lane)

@@ -58,10 +58,19 @@ struct lane *lane_of_run(struct run *run)
     return run->lane;
 }
 
-struct lane *lane_open(struct stripe *stripe, lnw_key key, bool unordered)
+SLOW_PATH void lane_vacate_direct(struct stripe *stripe)
 {
     if (stripe->direct)
         lane_of_run(stripe->direct);
+    stripe->spare = lnw_pool_get(stripe->exec->large_nodes);
+}
+
+struct lane *lane_open(struct stripe *stripe, lnw_key key, bool unordered)
+{
+    /* Such a lane may last long, so it must not be the last that the stripe has to run on. */
+    lane_prepare_direct(stripe);
+    if (!stripe->spare)
+        return NULL;
     struct lane *lane = lane_find(stripe, key, unordered);
     if (lane)
         return lane;
@@ -116,6 +125,15 @@ static enum lane_list list_for(const struct stripe *stripe, const struct lane *l
     return lane->urgent_jobs ? LIST_URGENT : LIST_READY;
 }
 
+/* Each of its timers takes a lane out of line. It keeps its turn, or they could starve its jobs. */
+static bool is_overdue(const struct stripe *stripe, struct lane *lane)
+{
+    if (!lane->has_turn)
+        lane->turn = stripe->lane_jobs + stripe->lane_work;
+    lane->has_turn = true;
+    return stripe->lane_jobs >= lane->turn;
+}
+
 static void move_to(struct stripe *stripe, struct lane *lane, enum lane_list list)
 {
     if (lane->list == list)
@@ -124,14 +142,16 @@ static void move_to(struct stripe *stripe, struct lane *lane, enum lane_list lis
     stripe->lane_work -= lane->list != LIST_NONE;
     stripe->lane_work += list != LIST_NONE;
     list_remove(&lane->link);
-    if (list != LIST_NONE)
+    if ((list == LIST_READY || list == LIST_URGENT) && is_overdue(stripe, lane))
+        list_prepend(lists[list], &lane->link);
+    else if (list != LIST_NONE)
         list_append(lists[list], &lane->link);
     lane->list = (uint8_t)list;
 }
 
 void lane_review(struct stripe *stripe, struct lane *lane)
 {
-    if (lane->hold == HOLD_RETRY || lane->hold == HOLD_UNARMED)
+    if (lane_retries(lane))
         hold_review_retry(stripe, lane);
     move_to(stripe, lane, list_for(stripe, lane));
     bool is_empty = !lane->running && !lane->first.record.task && !lane->jobs && !lane->timers;
@@ -184,6 +204,8 @@ static void take_job(struct stripe *stripe, struct lane *lane, struct run *run)
     run_load_job(run, &lane->first, lane->attempts, why);
     lane->urgent_jobs -= record_is_urgent(&lane->first.record);
     lane->first.record.task = NULL;
+    lane->has_turn = false;
+    stripe->lane_jobs++;
 }
 
 /* Timers go first, but only those that were waiting as their turn began: then one job may. */

@@ -43,6 +43,7 @@ struct lane {
         };
         lnw_timer wakeup;
         lnw_ns retry_at;
+        uint64_t turn; /* if `has_turn`: the stripe's `lane_jobs` at which its job is overdue */
     };
     uint32_t attempts;    /* of `first` */
     uint32_t urgent_jobs; /* in `first` and `jobs` */
@@ -50,8 +51,13 @@ struct lane {
     uint8_t hold;
     uint8_t why;  /* of `first` */
     uint8_t list; /* which one `link` is in */
-    bool unordered : 1, running : 1, paused : 1, job_is_owed : 1;
+    bool unordered : 1, running : 1, paused : 1, job_is_owed : 1, has_turn : 1;
 };
+
+static inline bool lane_retries(const struct lane *lane)
+{
+    return lane->hold == HOLD_RETRY || lane->hold == HOLD_UNARMED;
+}
 
 static inline struct lane *lane_find(const struct stripe *stripe, lnw_key key, bool unordered)
 {
@@ -83,6 +89,15 @@ static inline void run_load_timer(struct run *run, const struct record *timer)
 
 /* The run's lane. If it ran direct, it gets the spare. */
 struct lane *lane_of_run(struct run *run);
+
+void lane_vacate_direct(struct stripe *stripe);
+
+/* Afterwards every key in use has a lane, and there is a spare unless memory has run out. */
+static inline void lane_prepare_direct(struct stripe *stripe)
+{
+    if (UNLIKELY(stripe->direct || !stripe->spare))
+        lane_vacate_direct(stripe);
+}
 
 /* Finds or makes the lane of a key. NULL if out of memory. */
 struct lane *lane_open(struct stripe *stripe, lnw_key key, bool unordered);

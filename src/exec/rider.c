@@ -88,7 +88,8 @@ static bool enrol(struct stripe *stripe, const lnw_job *job, struct rider *rider
         if (!rider->count)
             return false;
     }
-    if (!rider->observer || rider->observer->enrol(rider->observer, &rider->observer_index))
+    if (!rider->observer || rider->observer->enrol(rider->observer, rider->claim.key,
+                                                   rider->unordered, &rider->observer_index))
         return true;
     uncount_job(stripe, rider->count);
     return false;

@@ -14,7 +14,8 @@ struct stripe;
 
 /* Follows a set of jobs: a group. Both calls are made under a stripe's locks. */
 struct observer {
-    bool (*enrol)(struct observer *observer, size_t *index); /* false if out of memory */
+    bool (*enrol)(struct observer *observer, lnw_key key, bool unordered,
+                  size_t *index); /* false if out of memory */
     void (*finish)(struct observer *observer, size_t index, const lnw_end *end, void *arg);
 };
 

@@ -11,20 +11,6 @@ enum {
     TIMER_PREFETCH = 6
 };
 
-static SLOW_PATH void vacate_direct(struct stripe *stripe)
-{
-    if (stripe->direct)
-        lane_of_run(stripe->direct);
-    stripe->spare = lnw_pool_get(stripe->exec->large_nodes);
-}
-
-/* Afterwards every key in use has a lane, and there is a spare unless memory has run out. */
-FAST_PATH void prepare_direct(struct stripe *stripe)
-{
-    if (UNLIKELY(stripe->direct || !stripe->spare))
-        vacate_direct(stripe);
-}
-
 FAST_PATH void go_direct(struct stripe *stripe, struct run *run)
 {
     stripe->direct = run;
@@ -192,7 +178,7 @@ FAST_PATH bool timers_may_wait(const struct stripe *stripe)
 
 FAST_PATH bool pick(struct stripe *stripe, struct run *run)
 {
-    prepare_direct(stripe);
+    lane_prepare_direct(stripe);
     if (stripe->job_turns > 0)
         stripe->job_turns--;
     else if (timers_may_wait(stripe) && pick_timer(stripe, run))
@@ -328,7 +314,7 @@ unsigned serve_slice(struct run *run, unsigned most)
 
 bool serve_is_free(struct stripe *stripe, lnw_key key, bool unordered)
 {
-    prepare_direct(stripe);
+    lane_prepare_direct(stripe);
     return stripe->spare && (unordered || !lane_find(stripe, key, false));
 }
 

@@ -58,6 +58,7 @@ struct stripe {
     unsigned present, departures, surplus; /* workers: here, ever gone, and asked to go */
     uint64_t markers;                      /* records in `jobs` that are no job */
     uint64_t in_lanes;                     /* jobs that wait in lanes and have not started */
+    uint64_t lane_jobs;                    /* jobs ever taken from lanes */
     uint64_t lane_work;                    /* lanes in the three lists */
     uint64_t retrying, unarmed; /* lanes that wait to retry, and those of them with no wake-up */
     uint64_t retried, ended_as[WHY_COUNT]; /* but those done are not counted */

@@ -66,7 +66,19 @@ lnw_status lnw_config_get(lnw_sched *sched, lnw_config *out)
     return LNW_OK;
 }
 
-/* Under the tuning mutex. */
+static void begin_tuning(lnw_sched *sched)
+{
+    visitors_enter(&sched->visitors);
+    pthread_mutex_lock(&sched->tuning);
+}
+
+static void end_tuning(lnw_sched *sched)
+{
+    pthread_mutex_unlock(&sched->tuning);
+    visitors_leave(&sched->visitors);
+}
+
+/* Between those two. */
 static lnw_status tune(lnw_sched *sched, const lnw_config *wanted)
 {
     lnw_config config = sched->tuned;
@@ -97,9 +109,9 @@ lnw_status lnw_reconfigure(lnw_sched *sched, const lnw_config *config)
     lnw_status status = config ? sched_check(sched) : LNW_EINVAL;
     if (status != LNW_OK)
         return status;
-    pthread_mutex_lock(&sched->tuning);
+    begin_tuning(sched);
     status = tune(sched, config);
-    pthread_mutex_unlock(&sched->tuning);
+    end_tuning(sched);
     return status;
 }
 
@@ -110,11 +122,11 @@ lnw_status lnw_set_workers(lnw_sched *sched, unsigned workers)
         return status;
     if (sched->config.pinned || sched->config.mode != LNW_THREADED)
         return LNW_EINVAL;
-    pthread_mutex_lock(&sched->tuning);
+    begin_tuning(sched);
     lnw_config config = sched->tuned;
     config.workers = workers;
     config.max_workers = MAX_OF(config.max_workers, workers);
     status = tune(sched, &config);
-    pthread_mutex_unlock(&sched->tuning);
+    end_tuning(sched);
     return status;
 }

@@ -64,7 +64,9 @@ static lnw_ns drive_freely(lnw_sched *sched, const struct goal *goal, lnw_ns dea
 
 static void set_virtual_clock(lnw_sched *sched, lnw_ns now)
 {
-    atomic_store_explicit(&sched->timers.virtual_now, now, memory_order_relaxed);
+    /* The clock stops just short of LNW_NEVER, so that never stays in the future. */
+    atomic_store_explicit(&sched->timers.virtual_now, MIN_OF(now, LNW_NEVER - 1),
+                          memory_order_relaxed);
 }
 
 lnw_status sched_begin_wait(lnw_sched *sched, lnw_ns timeout)
@@ -117,9 +119,9 @@ static lnw_status drive_until_reached(lnw_sched *sched, const struct goal *goal,
         lnw_ns now = timers_now(&sched->timers);
         if (goal->is_reached(goal->context))
             return LNW_OK;
-        if (is_virtual && next <= now && next != LNW_NEVER)
+        if (is_virtual && (next <= now || event_read(&sched->alarm.event) != seen))
             continue;
-        if (now >= deadline && deadline != LNW_NEVER)
+        if (now >= deadline)
             return LNW_ETIMEDOUT;
         next = MIN_OF(next, deadline);
         if (!is_virtual)
@@ -169,7 +171,7 @@ int lnw_poll(lnw_sched *sched, int budget)
     lnw_ns next;
     do {
         next = drive(sched, &left, NULL, LNW_NEVER);
-    } while (is_virtual && left > 0 && next <= timers_now(&sched->timers) && next != LNW_NEVER);
+    } while (is_virtual && left > 0 && next <= timers_now(&sched->timers));
     sched_end_wait(sched);
     return budget - (int)left;
 }

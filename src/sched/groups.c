@@ -8,9 +8,9 @@
 
 struct member {
     void *arg;
-    lnw_end end;
+    lnw_end end;       /* until then, its key in the executor */
     size_t nth_to_end; /* not about this member: which one was the nth to end, n being this index */
-    bool has_ended;
+    bool has_ended, unordered;
 };
 
 struct lnw_group {
@@ -22,6 +22,7 @@ struct lnw_group {
     struct lock lock; /* guards the rest */
     struct member *members;
     size_t capacity, count, ended, reported;
+    size_t first_live; /* all before it have ended */
     unsigned waiting_for_any;
     bool abandoned;                 /* its last member frees it */
     struct member first_members[2]; /* so that a future costs one allocation */
@@ -45,13 +46,16 @@ static bool grow(lnw_group *group)
     return true;
 }
 
-static bool enrol(struct observer *observer, size_t *index)
+static bool enrol(struct observer *observer, lnw_key key, bool unordered, size_t *index)
 {
     lnw_group *group = (lnw_group *)observer;
     lock_acquire(&group->lock);
     bool has_room = group->count < group->capacity || grow(group);
-    if (has_room)
+    if (has_room) {
         *index = group->count++;
+        group->members[*index].end.key = key;
+        group->members[*index].unordered = unordered;
+    }
     lock_release(&group->lock);
     return has_room;
 }
@@ -139,10 +143,31 @@ static bool take_outcome(void *context)
     return is_over;
 }
 
-/* A member may stand behind a retrying job that is no member. */
+/* Copies the first live member from `*index` on. False if there is none. */
+static bool next_live_member(lnw_group *group, size_t *index, struct member *out)
+{
+    lock_acquire(&group->lock);
+    while (group->first_live < group->count && group->members[group->first_live].has_ended)
+        group->first_live++;
+    *index = MAX_OF(*index, group->first_live);
+    while (*index < group->count && group->members[*index].has_ended)
+        ++*index;
+    bool found = *index < group->count;
+    if (found)
+        *out = group->members[*index];
+    lock_release(&group->lock);
+    return found;
+}
+
+/* Whether a member waits to retry, or stands behind a job that does. */
 static bool wait_needs_time(void *context)
 {
-    return exec_has_retries(&((struct group_wait *)context)->group->sched->exec);
+    lnw_group *group = ((struct group_wait *)context)->group;
+    struct member member;
+    for (size_t index = 0; next_live_member(group, &index, &member); index++)
+        if (exec_key_retries(&group->sched->exec, member.end.key, member.unordered))
+            return true;
+    return false;
 }
 
 static void count_waiter(lnw_group *group, int change)

@@ -30,7 +30,9 @@ lnw_status lnw_submit_job(lnw_sched *sched, const lnw_job *job)
         return LNW_EINVAL;
     if (job->transfer && run_is_inside(sched))
         return LNW_EDEADLK;
-    return exec_submit_job(&sched->exec, job, observer);
+    /* The description may live in `arg`, and be freed as soon as the job is accepted. */
+    lnw_job copy = *job;
+    return exec_submit_job(&sched->exec, &copy, observer);
 }
 
 lnw_status lnw_complete(lnw_sched *sched, lnw_ticket ticket, lnw_next result)

@@ -23,7 +23,7 @@ struct lnw_sched {
     bool has_timer_thread;
 
     alignas(CACHE_LINE) struct alarm alarm;
-    struct visitors visitors;  /* the calls that stop or wait */
+    struct visitors visitors;  /* the calls that tune, stop or wait */
     _Atomic(bool) halting;     /* the timer thread must exit */
     _Atomic(bool) driven;      /* without threads: a caller is driving */
     _Atomic(bool) has_surplus; /* a pool has memory to give back */

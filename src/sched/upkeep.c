@@ -24,21 +24,16 @@ static void trim(lnw_sched *sched, lnw_ns now)
     sched->trims_again = false;
 }
 
-static bool is_due(lnw_ns when, lnw_ns now)
-{
-    return when <= now && when != LNW_NEVER;
-}
-
 lnw_ns upkeep(lnw_sched *sched, lnw_ns now)
 {
-    if (is_due(sched->trim_at, now))
+    if (sched->trim_at <= now)
         trim(sched, now);
     if (sched->trim_at == LNW_NEVER &&
         atomic_load_explicit(&sched->has_surplus, memory_order_relaxed)) {
         atomic_exchange_explicit(&sched->has_surplus, false, memory_order_acq_rel);
         sched->trim_at = now;
     }
-    if (is_due(sched->retry_at, now)) {
+    if (sched->retry_at <= now) {
         sched->retry_at = LNW_NEVER;
         exec_retry_starved(&sched->exec);
     }

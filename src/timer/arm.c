@@ -50,7 +50,8 @@ FAST_PATH lnw_status admit(struct timers *timers, const struct timer_order *orde
     lnw_status status = enter(timers, inbox);
     if (UNLIKELY(status != LNW_OK))
         return status;
-    lnw_timer handle = launch(timers, inbox, order, context, timers_next_tick_flag(timers), out);
+    lnw_timer handle =
+        launch(timers, inbox, order, context, timers_next_tick_flag(timers, order->when), out);
     if (!handle.node)
         return LNW_ENOMEM;
     *armed = handle;
@@ -59,22 +60,29 @@ FAST_PATH lnw_status admit(struct timers *timers, const struct timer_order *orde
 
 /* The old timer stays locked meanwhile: it neither starts a run after the new one is in, nor
  * suffers if the new one is refused. */
+static lnw_status replace(struct timers *timers, const struct timer_order *order, void *context,
+                          struct unique_entry *entry, lnw_timer *out)
+{
+    struct timer *old = entry->timer.node;
+    uint64_t word = timer_lock(old, entry->timer.id);
+    lnw_status status = admit(timers, order, context, out, &entry->timer);
+    if (status == LNW_OK && timers_is_open(timers, word))
+        timers_withdraw(timers, old, word, LNW_END_REPLACED);
+    else
+        timer_unlock(old, word);
+    return status;
+}
+
 static lnw_status admit_over(struct timers *timers, const struct timer_order *order, void *context,
                              struct unique_entry *entry, lnw_timer *out)
 {
-    struct timer *old = entry->timer.node;
-    uint64_t word = old ? timer_lock(old, entry->timer.id) : 0;
-    bool stands = word && timers_is_open(timers, word);
-    lnw_status status = LNW_EEXIST;
-    if (!stands || order->task->unique == LNW_UNIQUE_REPLACE)
-        status = admit(timers, order, context, out, &entry->timer);
-    else if (out)
+    if (!unique_stands(timers, entry))
+        return admit(timers, order, context, out, &entry->timer);
+    if (order->task->unique == LNW_UNIQUE_REPLACE)
+        return replace(timers, order, context, entry, out);
+    if (out)
         *out = entry->timer;
-    if (stands && status == LNW_OK)
-        timers_withdraw(timers, old, word, LNW_END_REPLACED);
-    else if (word)
-        timer_unlock(old, word);
-    return status;
+    return LNW_EEXIST;
 }
 
 static SLOW_PATH lnw_status admit_unique(struct timers *timers, const struct timer_order *order,

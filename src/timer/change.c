@@ -27,7 +27,8 @@ lnw_status timers_reset(struct timers *timers, lnw_timer handle, lnw_ns when)
         return leave_stale(timer, word);
     bool is_earlier = when < timer_deadline(timer);
     timer_set_deadline(timer, when);
-    word = (word & ~(uint64_t)(TIMER_RETRYING | TIMER_NEXT_TICK)) | timers_next_tick_flag(timers);
+    word = (word & ~(uint64_t)(TIMER_RETRYING | TIMER_NEXT_TICK)) |
+           timers_next_tick_flag(timers, when);
     if (timer_state(word) != TIMER_ARMED)
         timer_unlock(timer, word | TIMER_RESET); /* the worker posts it */
     else if (is_earlier || timers->mode == LNW_VIRTUAL)

@@ -74,7 +74,7 @@ static uint64_t conclude(struct timers *timers, struct run *run, struct timer *t
     if (verdict.why == WHY_UNDECIDED) {
         tally_add(&run->tally->retried, 1);
         timer_set_deadline(timer, timers_deadline_in(timers, verdict.delay));
-        return word | TIMER_RETRYING | timers_next_tick_flag(timers);
+        return word | TIMER_RETRYING | timers_next_tick_flag(timers, timer_deadline(timer));
     }
     if (!timer->period)
         return timer_decide(word, verdict.why);

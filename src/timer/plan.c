@@ -12,10 +12,10 @@ enum { STREAM_POSTS = 64 };
 static lnw_ns next_turn(struct timers *timers, lnw_ns now)
 {
     const struct crank *crank = timers->crank;
-    if (crank->batch.count > 0)
-        return time_add(now, MEMORY_PAUSE);
     if (crank->has_chores)
         return now;
+    if (crank->batch.count > 0)
+        return time_add(now, MEMORY_PAUSE);
     uint64_t slot = wheel_next(&crank->wheel);
     /* A coarse tick is several slots, so that a past deadline need not wait for all of them. */
     if (slot > crank->prompt_slot && slot != WHEEL_NEVER)

@@ -92,11 +92,11 @@ static inline bool timers_is_open(struct timers *timers, uint64_t word)
 }
 
 /* TIMER_NEXT_TICK if a deadline chosen now must wait for the next tick, else 0. */
-static inline uint64_t timers_next_tick_flag(const struct timers *timers)
+static inline uint64_t timers_next_tick_flag(struct timers *timers, lnw_ns when)
 {
-    return UNLIKELY(timers->mode == LNW_VIRTUAL) && run_is_inside(timers->exec->sched)
-               ? TIMER_NEXT_TICK
-               : 0;
+    bool waits = UNLIKELY(timers->mode == LNW_VIRTUAL) && when <= timers_now(timers) &&
+                 run_is_inside(timers->exec->sched);
+    return waits ? TIMER_NEXT_TICK : 0;
 }
 
 /* arm.c */

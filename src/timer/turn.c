@@ -78,18 +78,25 @@ static uint64_t slot_for(struct timers *timers, struct timer *timer, uint64_t wo
 
 /* Fires the entry's timer, files it again, or forgets the entry. False if it must be tried again.
  */
-static bool visit(struct timers *timers, uint64_t entry, unsigned origin)
+static bool visit(struct timers *timers, uint64_t entry)
 {
+    struct crank *crank = timers->crank;
     struct timer *timer = entry_timer(entry);
-    uint64_t cursor = timers->crank->wheel.cursor;
+    uint64_t cursor = crank->wheel.cursor;
     uint64_t word = timer_read(timer);
     if (timer_state(word) != TIMER_ARMED || !entry_is_current(entry)) {
-        timers->crank->stale_gone++;
+        crank->stale_gone++;
         return true;
     }
     uint64_t slot = slot_for(timers, timer, word);
+    slot = MAX_OF(slot, crank->batch.earliest);
     if (slot <= cursor && !timer_try_lock(timer, word)) {
-        slot = cursor + 1; /* someone is changing it */
+        /* Someone is changing it. A virtual clock may never reach the next slot. */
+        crank->has_chores |= timers->mode == LNW_VIRTUAL;
+        if (timers->mode == LNW_VIRTUAL)
+            return false;
+        slot = cursor + 1;
+        crank->prompt_slot = MAX_OF(crank->prompt_slot, slot);
     } else if (slot <= cursor) {
         /* A postponement leaves the word as it was, so only a deadline read under the lock counts.
          */
@@ -100,11 +107,11 @@ static bool visit(struct timers *timers, uint64_t entry, unsigned origin)
         timer_unlock(timer, word);
     }
     if (slot != WHEEL_NEVER)
-        file(timers, entry, slot, origin);
+        file(timers, entry, slot, crank->batch.level);
     return true;
 }
 
-/* False if the executor ran out of memory; the rest of the batch then waits for the next turn. */
+/* False if the rest of the batch must wait for the next turn. */
 static bool visit_batch(struct timers *timers)
 {
     struct crank *crank = timers->crank;
@@ -112,7 +119,7 @@ static bool visit_batch(struct timers *timers)
     for (size_t i = crank->batch_done; i < batch->count; i++)
         prefetch_to_write(entry_timer(batch->entries[i]));
     for (; crank->batch_done < batch->count; crank->batch_done++)
-        if (!visit(timers, batch->entries[crank->batch_done], batch->level))
+        if (!visit(timers, batch->entries[crank->batch_done]))
             return false;
     batch->count = 0;
     crank->batch_done = 0;
@@ -171,6 +178,7 @@ static bool scan_batch(struct timers *timers)
     void *nodes[WHEEL_CHUNK_ENTRIES];
     size_t count = pool_scan(timers->nodes, &crank->scan_cursor, nodes, WHEEL_CHUNK_ENTRIES);
     crank->batch.level = WHEEL_LEVELS;
+    crank->batch.earliest = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t entry = scan_node(timers, nodes[i]);
         if (entry)
@@ -186,7 +194,7 @@ static void consider_scan(struct timers *timers, lnw_ns now)
     if (atomic_load_explicit(&timers->scan_wanted, memory_order_relaxed) &&
         atomic_exchange_explicit(&timers->scan_wanted, false, memory_order_acquire))
         scan_by(timers, now);
-    if (!crank->scanning && crank->scan_at <= now && crank->scan_at != LNW_NEVER) {
+    if (!crank->scanning && crank->scan_at <= now) {
         crank->scanning = true;
         crank->scan_cursor = 0;
         crank->scan_at = LNW_NEVER;
@@ -246,7 +254,7 @@ static void do_chores(struct timers *timers, lnw_ns now)
     uint64_t batches = CHORE_BATCHES + crank->posts / 8;
     while (batches > 0 && do_chore(timers) && visit_batch(timers))
         batches--;
-    crank->has_chores = batches == 0;
+    crank->has_chores |= batches == 0;
 }
 
 void turn(struct timers *timers, lnw_ns now)

@@ -16,8 +16,7 @@ lnw_timer unique_find(struct timers *timers, lnw_key key, const lnw_task *task)
     struct unique_shard *shard = unique_shard_of(timers, key);
     lock_acquire(&shard->lock);
     const struct unique_entry *entry = unique_entry_of(shard, key, task);
-    bool is_open = entry && timers_is_open(timers, timer_read(entry->timer.node));
-    lnw_timer found = is_open ? entry->timer : (lnw_timer){NULL, 0};
+    lnw_timer found = unique_stands(timers, entry) ? entry->timer : (lnw_timer){NULL, 0};
     lock_release(&shard->lock);
     return found;
 }

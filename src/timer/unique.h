@@ -25,6 +25,13 @@ static inline struct unique_shard *unique_shard_of(const struct timers *timers, 
 /* Under the shard's lock. NULL if there is none. */
 struct unique_entry *unique_entry_of(struct unique_shard *shard, lnw_key key, const lnw_task *task);
 
+/* Under the shard's lock, which keeps the entry's timer from being freed. */
+static inline bool unique_stands(struct timers *timers, const struct unique_entry *entry)
+{
+    return entry && entry->timer.node &&
+           timers_is_open(timers, timer_read((struct timer *)entry->timer.node));
+}
+
 /* The timer whose end is undecided, or the zero handle. */
 lnw_timer unique_find(struct timers *timers, lnw_key key, const lnw_task *task);
 

@@ -116,6 +116,7 @@ static void take_chunk(struct wheel *wheel, unsigned level, unsigned index,
     const struct wheel_chunk *chunk = bucket->first;
     prefetch_chunk(chunk->next);
     batch->level = level;
+    batch->earliest = bucket->earliest;
     batch->count = chunk->count;
     memcpy(batch->entries, chunk->entries, chunk->count * sizeof *chunk->entries);
     bucket->count -= chunk->count;

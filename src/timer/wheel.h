@@ -46,7 +46,8 @@ struct wheel {
 };
 
 struct wheel_batch {
-    unsigned level; /* that it came from */
+    unsigned level;    /* that it came from */
+    uint64_t earliest; /* no entry was filed for a tick before it */
     size_t count;
     uint64_t entries[WHEEL_CHUNK_ENTRIES];
 };
