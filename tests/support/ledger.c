@@ -19,7 +19,7 @@ void ledger_clear(void)
 
 void *ledger_next(lnw_key key)
 {
-    return (void *)(uintptr_t)accounts[key].accepted; /* NOLINT(performance-no-int-to-ptr) */
+    return (void *)(uintptr_t)accounts[key].accepted;
 }
 
 lnw_status ledger_note(lnw_key key, lnw_status answer)

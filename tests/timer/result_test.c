@@ -1,0 +1,90 @@
+/* What a timer's run may return. */
+#include "support/steps.h"
+
+SCENARIO(a_one_shot_ends_on_done_stop_or_its_last_failure, EVERY_MODE)
+{
+    START();
+    SCRIPT("b", .results = {LNW_STOP});
+    SCRIPT("c", .task = &thrice, .results = {LNW_FAILED, LNW_FAILED, LNW_FAILED});
+    after(KEY, 'a', 0);
+    EXPECT("a1 a:done");
+    after(KEY, 'b', 0);
+    EXPECT("b1 b:done");
+    after(KEY, 'c', 0);
+    EVENTUALLY("c1 c2 c3 c:failed");
+    assert_int_equal(probe('c')->end.attempts, 3);
+}
+
+SCENARIO(again_runs_a_timer_after_that_delay, VIRTUAL)
+{
+    START();
+    SCRIPT("t", .results = {lnw_again(LNW_US(4500)), lnw_again(0), lnw_again(LNW_NEVER)});
+    lnw_timer timer = after(KEY, 't', LNW_MS(10));
+    advance(HOUR);
+    EXPECT("t1 t2 t3");
+    EXPECT_RUNS_AT_MS('t', 10, 15, 16);
+    assert_int_equal(probe('t')->seen[1].call.due, LNW_US(14500));
+    assert_ok(lnw_reset(sched, timer, 0));
+    AWAIT(probe('t')->releases);
+}
+
+SCENARIO(a_timers_retry_backs_off_and_holds_nothing, VIRTUAL)
+{
+    START();
+    SCRIPT("t", .task = &thrice, .results = {LNW_FAILED, LNW_FAILED});
+    after(KEY, 't', 0);
+    EXPECT("t1");
+    submit(KEY, "a");
+    after(KEY, 'u', LNW_MS(15));
+    advance(HOUR);
+    EXPECT("a1 a:done t2 u1 u:done t3 t:done");
+    EXPECT_RUNS_AT_MS('t', 0, 10, 30);
+}
+
+SCENARIO(stop_ends_a_periodic_timer_as_done, EVERY_MODE)
+{
+    START();
+    SCRIPT("t", .results = {LNW_DONE, LNW_DONE, LNW_STOP});
+    every(KEY, 't', 0, LNW_MS(1));
+    EVENTUALLY("t1 t1 t1 t:done");
+    assert_int_equal(probe('t')->end.attempts, 1);
+}
+
+SCENARIO(a_failed_beat_does_not_end_a_heartbeat, EVERY_MODE)
+{
+    START();
+    SCRIPT("t", .results = {LNW_FAILED, LNW_PENDING, LNW_STOP});
+    every(KEY, 't', 0, LNW_MS(1));
+    EVENTUALLY("t1 t1 t1 t:done");
+}
+
+SCENARIO(each_beat_has_its_own_attempts_and_retries_do_not_shift_the_phase, VIRTUAL)
+{
+    START();
+    SCRIPT("t", .task = &thrice,
+           .results = {LNW_FAILED, LNW_FAILED, LNW_FAILED, lnw_again(LNW_MS(7)), LNW_DONE});
+    every(KEY, 't', 0, LNW_MS(100));
+    advance(LNW_MS(200));
+    EXPECT("t1 t2 t3 t1 t2 t1");
+    EXPECT_RUNS_AT_MS('t', 0, 10, 30, 100, 107, 200);
+}
+
+SCENARIO(a_retry_longer_than_the_period_piles_nothing_up, VIRTUAL)
+{
+    START();
+    SCRIPT("t", .results = {lnw_again(LNW_MS(35))});
+    every(KEY, 't', 0, LNW_MS(10));
+    advance(LNW_MS(34));
+    EXPECT("t1");
+    advance(LNW_MS(16));
+    unsigned runs = probe('t')->runs;
+    assert_in_range(runs, 4, 5);
+    assert_int_equal(probe('t')->seen[1].at, LNW_MS(35));
+    assert_int_equal(probe('t')->seen[runs - 2].at, LNW_MS(40));
+    assert_int_equal(probe('t')->seen[runs - 1].at, LNW_MS(50));
+}
+
+int main(void)
+{
+    return scenarios_run();
+}
