@@ -60,9 +60,12 @@ struct lane *lane_of_run(struct run *run)
 
 SLOW_PATH void lane_vacate_direct(struct stripe *stripe)
 {
-    if (stripe->direct)
+    if (!stripe->spare)
+        stripe->spare = lnw_pool_get(stripe->exec->large_nodes);
+    if (stripe->direct && stripe->spare) {
         lane_of_run(stripe->direct);
-    stripe->spare = lnw_pool_get(stripe->exec->large_nodes);
+        stripe->spare = lnw_pool_get(stripe->exec->large_nodes);
+    }
 }
 
 struct lane *lane_open(struct stripe *stripe, lnw_key key, bool unordered)

@@ -92,7 +92,8 @@ struct lane *lane_of_run(struct run *run);
 
 void lane_vacate_direct(struct stripe *stripe);
 
-/* Afterwards every key in use has a lane, and there is a spare unless memory has run out. */
+/* Afterwards every key in use has a lane and there is a spare. Or memory has run out: there is
+ * none, and a timer may still be direct. */
 static inline void lane_prepare_direct(struct stripe *stripe)
 {
     if (UNLIKELY(stripe->direct || !stripe->spare))

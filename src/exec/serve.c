@@ -71,7 +71,8 @@ static bool pick_timer(struct stripe *stripe, struct run *run)
         } else {
             if (lane)
                 lane_occupy(stripe, lane, run);
-            else if (stripe->spare)
+            else if (!stripe
+                          ->direct) /* even with no spare, or wake-ups behind it could free none */
                 go_direct(stripe, run);
             else
                 return starve(stripe);
@@ -127,7 +128,7 @@ FAST_PATH bool pick_queued_job(struct stripe *stripe, struct run *run)
         struct lane *lane = NULL;
         if (stripe->lanes.count > 0 && !record_is_unordered(&job.record))
             lane = lane_find(stripe, job.record.key, false);
-        if (LIKELY(!lane && stripe->spare)) {
+        if (LIKELY(!lane && stripe->spare && !stripe->direct)) {
             queue_pop(&stripe->jobs, sizeof job.record);
             load_direct_job(stripe, run, &job);
             return true;

@@ -46,9 +46,9 @@ struct stripe {
     unsigned lane_turns; /* ready lanes that may go before the queue does */
     unsigned urgent_streak;
     struct run *direct;
-    struct lane *spare; /* kept while a callback runs direct, so that holding its key cannot fail */
-    uint64_t started;   /* callbacks so far */
-    uint64_t looks;     /* by the watcher; each one ends the workers' slices */
+    struct lane *spare;  /* kept while a job runs direct, so that holding its key cannot fail */
+    uint64_t started;    /* callbacks so far */
+    uint64_t looks;      /* by the watcher; each one ends the workers' slices */
     uint64_t deal_until; /* `urgent_until` at the last refresh */
     _Atomic(uint64_t) ended;
     struct queue_reader jobs, fired;
