@@ -29,6 +29,11 @@ static bool chance(struct caller *caller, uint64_t chances)
     return one_in(&caller->rng, chances);
 }
 
+static bool hold_up(struct caller *caller, uint64_t chances)
+{
+    return chance(caller, chances * caller->target->haste);
+}
+
 static lnw_key any_key(struct caller *caller)
 {
     return rng_below(&caller->rng, caller->target->key_count);
@@ -58,9 +63,9 @@ static lnw_next any_result(struct caller *caller, const struct entry *entry)
 {
     if (LOAD(entry->runs) >= MOST_RUNS)
         return LNW_STOP;
-    if (chance(caller, 16))
+    if (hold_up(caller, 16))
         return lnw_again(any_short_time(caller) / 4);
-    return chance(caller, 12) ? LNW_FAILED : LNW_DONE;
+    return hold_up(caller, 12) ? LNW_FAILED : LNW_DONE;
 }
 
 static struct entry *any_entry(struct caller *caller)
@@ -130,8 +135,8 @@ static lnw_job any_options(struct caller *caller, struct entry *entry)
 {
     lnw_job job = {.key = entry->key, .task = entry->task, .arg = entry};
     job.unordered = entry->task->unique == LNW_UNIQUE_NO && chance(caller, 10);
-    job.urgent = chance(caller, 24);
-    job.transfer = has_threads(caller) && !caller->in_callback && chance(caller, 100);
+    job.urgent = hold_up(caller, 24);
+    job.transfer = has_threads(caller) && !caller->in_callback && hold_up(caller, 100);
     job.no_wait = chance(caller, 2);
     entry->unordered = job.unordered;
     entry->key = job.unordered ? 0 : job.key;
@@ -199,10 +204,10 @@ static void steer_key(struct caller *caller)
     lnw_sched *sched = caller->target->sched;
     lnw_key key = any_key(caller);
     bool was_stopped = caller->target->stopped;
-    if (chance(caller, 4)) {
+    if (hold_up(caller, 4)) {
         lnw_status answer = lnw_pause(sched, key);
         REQUIRE_ANSWER(answer, door_answers(caller, was_stopped));
-    } else if (chance(caller, 4)) {
+    } else if (hold_up(caller, 4)) {
         REQUIRE_ANSWER(lnw_cancel_jobs(sched, key), ok_or_no_memory(caller));
     } else {
         REQUIRE_OK(lnw_resume(sched, key));
@@ -451,12 +456,12 @@ void call_anything(struct caller *caller)
                                                     use_stale_handle};
     static void (*const waits[])(struct caller *) = {cancel_and_wait, cancel_and_wait, flush, join,
                                                      use_group,       use_group};
-    if (chance(caller, 100)) {
+    if (hold_up(caller, 100)) {
         PICK(&caller->rng, waits)(caller);
         return;
     }
     calls_in_progress++;
-    (chance(caller, 40) ? PICK(&caller->rng, rare) : PICK(&caller->rng, common))(caller);
+    (hold_up(caller, 40) ? PICK(&caller->rng, rare) : PICK(&caller->rng, common))(caller);
     calls_in_progress--;
 }
 
@@ -509,7 +514,7 @@ static lnw_next run(const lnw_call *call, void *arg)
     if (chance(&caller, 12))
         act_on_own_work(&caller, entry, call);
     lnw_next result =
-        !entry->is_timer && chance(&caller, 16) ? LNW_PENDING : any_result(&caller, entry);
+        !entry->is_timer && hold_up(&caller, 16) ? LNW_PENDING : any_result(&caller, entry);
     if (result == LNW_PENDING)
         defer(&caller, entry, call);
     else

@@ -14,6 +14,7 @@ struct target {
     lnw_config ceiling; /* tuning stays at or below its limits; its `when_full` is one choice */
     size_t key_count;
     uint64_t block_rarity; /* one run in so many blocks */
+    uint64_t haste;        /* what holds a key or a caller up is so many times rarer */
     bool faulty;           /* LNW_ENOMEM is possible */
     lnw_timer stale[TARGET_SLOTS];
 

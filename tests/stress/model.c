@@ -30,7 +30,7 @@ static lnw_ns firing_time(const struct model *model, const struct work *work, ln
 static void wait_until(struct work *work, lnw_ns deadline)
 {
     work->due_min = work->due_max = deadline;
-    work->not_before = 0;
+    work->not_before = work->grace = 0;
 }
 
 static void wait_for_next_tick(const struct model *model, struct work *work)
@@ -86,7 +86,8 @@ static lnw_ns owed_by(const struct model *model, const struct work *work)
         return LNW_NEVER;
     if (is_paused(model, work) && (work->stage == WAITING || work->why == LNW_END_REPLACED))
         return LNW_NEVER;
-    return work->stage == ENDED ? 0 : firing_time(model, work, work->due_max);
+    return work->stage == ENDED ? 0
+                                : later_of(firing_time(model, work, work->due_max), work->grace);
 }
 
 lnw_ns model_next_callback(struct model *model)
@@ -104,6 +105,15 @@ void model_clock_reads(struct model *model, lnw_ns now)
     REQUIRE(now >= model->now);
     REQUIRE(now == model->now || now <= model_next_callback(model));
     model->now = now;
+}
+
+/* For a timer that a callback reset into the past, the next tick may be the one after the jump. */
+void model_jump(struct model *model, lnw_ns by)
+{
+    model->now += by;
+    for (struct work *work = model->list; work < model_end(model); work++)
+        if (work->was_reset && work->due_max < work->not_before && work->due_max <= model->now - by)
+            work->grace = round_up(model, model->now + 1);
 }
 
 /* Ends */

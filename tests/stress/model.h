@@ -32,7 +32,8 @@ struct work {
 
     /* Timers. */
     lnw_ns armed_at;
-    lnw_ns beat; /* the latest that was run, or the next if `starts_beat` */
+    lnw_ns beat;  /* the latest that was run, or the next if `starts_beat` */
+    lnw_ns grace; /* it may be as late as this: see model_jump() */
     bool starts_beat;
     bool was_reset; /* since its latest run began */
 
@@ -84,6 +85,8 @@ void model_release_returns(struct model *model);
 
 /* The library moved the clock, which must not have passed any callback that was owed. */
 void model_clock_reads(struct model *model, lnw_ns now);
+
+void model_jump(struct model *model, lnw_ns by);
 
 /* The time by which the next callback is owed, or LNW_NEVER. */
 lnw_ns model_next_callback(struct model *model);

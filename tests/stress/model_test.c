@@ -390,7 +390,7 @@ static void jump(void)
     NOTE("jump by %" PRId64, by);
     REQUIRE_OK(lnw_jump(game.sched, by));
     REQUIRE(game.callbacks == 0);
-    model.now += by;
+    model_jump(&model, by);
 }
 
 static void poll_once(void)

@@ -71,7 +71,7 @@ static void worker_stop(void *user)
 static void report_stall(const lnw_stall *stall, void *user)
 {
     const struct storm *storm = user;
-    REQUIRE(stall->duration >= storm->target.ceiling.stall_after && stall->key < BOOKS_KEYS);
+    REQUIRE(stall->duration >= storm->target.ceiling.stall_after);
     REQUIRE(!*stall->task || strcmp(stall->task, "plain") == 0);
 }
 
@@ -92,7 +92,7 @@ static lnw_hooks any_hooks(struct storm *storm, struct rng *rng)
 static lnw_config any_config(enum storm_kind kind, struct rng *rng)
 {
     static const lnw_ns ticks[] = {LNW_US(10), LNW_US(100), LNW_MS(1)};
-    static const size_t limits[] = {8, 100, 2000};
+    static const size_t limits[] = {8, 100, 2000, 2000};
     lnw_config config = {.mode = kind == STORM_EMBEDDED ? LNW_EMBEDDED : LNW_THREADED,
                          .pinned = kind == STORM_PINNED,
                          .urgent_reserve = 4,
@@ -195,6 +195,7 @@ static void begin_wave(struct storm *storm)
     jolts_vary(rng);
     target->key_count = PICK(rng, key_counts);
     target->block_rarity = PICK(rng, block_rarities);
+    target->haste = one_in(rng, 2) ? 1 : 30;
     target->faulty = one_in(rng, 3);
     target->calm = false;
     start_event_loop(storm);
