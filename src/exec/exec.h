@@ -1,8 +1,8 @@
 /* The striped executor: runs jobs in order per key, and fired timers ahead of them.
  *
- * A job's way: submit.c admits it to its stripe's queue; serve.c takes it out, runs it and settles
- * it; lane.c keeps it while its key is held. Locks nest in this order: the quota's mutex or a
- * stripe's lock, then its gate, then anything of the timers, a group or a pool. */
+ * A job's way: submit.c admits it to its stripe's queue; pick.c takes it out; serve.c runs it;
+ * lane.c keeps it while its key is held. Locks nest in this order: the quota's mutex or a stripe's
+ * lock, then its gate, then anything of the timers, a group or a pool. */
 #ifndef EXEC_EXEC_H
 #define EXEC_EXEC_H
 
@@ -73,11 +73,6 @@ void exec_stop(struct exec *exec, lnw_stop_mode mode);
 /* Waits for the tails of calls, and ends the threads. */
 void exec_halt(struct exec *exec);
 void exec_destroy(struct exec *exec);
-
-/* submit.c */
-lnw_status exec_submit(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
-                       bool no_wait);
-lnw_status exec_submit_job(struct exec *exec, const lnw_job *job, struct observer *observer);
 
 /* control.c */
 lnw_ticket exec_defer(struct run *run);

@@ -69,19 +69,20 @@ void hold_conclude(struct stripe *stripe, struct lane *lane, lnw_next result)
         rider_decided(stripe, job->rider);
 }
 
-void hold_job(struct run *run)
+SLOW_PATH void hold_job(struct run *run, uint32_t attempts, lnw_why why, lnw_next result)
 {
     struct lane *lane = lane_of_run(run);
     lane->first = (struct job){run->work, run->position};
-    lane->attempts = run->attempts;
-    lane->why = (uint8_t)run->why;
+    lane->attempts = attempts;
+    lane->why = (uint8_t)why;
     lane->urgent_jobs += record_is_urgent(&run->work);
-    if (run->why != WHY_UNDECIDED)
+    run->deferred = false;
+    if (why != WHY_UNDECIDED)
         return;
-    if (run->result == LNW_PENDING && lane->hold == HOLD_DEFERRED)
+    if (result == LNW_PENDING && lane->hold == HOLD_DEFERRED)
         lane->hold = HOLD_PENDING;
-    else if (run->result == LNW_PENDING && lane->hold == HOLD_COMPLETED)
+    else if (result == LNW_PENDING && lane->hold == HOLD_COMPLETED)
         hold_conclude(run->stripe, lane, lane->completion);
     else
-        hold_conclude(run->stripe, lane, run->result);
+        hold_conclude(run->stripe, lane, result);
 }

@@ -203,8 +203,9 @@ static void take_job(struct stripe *stripe, struct lane *lane, struct run *run)
         lane->why = WHY_UNDECIDED;
         stripe->in_lanes--;
     }
-    lnw_why why = lane->why != WHY_UNDECIDED ? lane->why : lane_fate(stripe, lane, &lane->first);
-    run_load_job(run, &lane->first, lane->attempts, why);
+    run_load_job(run, &lane->first.record, lane->first.position);
+    run->attempts = lane->attempts;
+    run->why = lane->why != WHY_UNDECIDED ? lane->why : lane_fate(stripe, lane, &lane->first);
     lane->urgent_jobs -= record_is_urgent(&lane->first.record);
     lane->first.record.task = NULL;
     lane->has_turn = false;

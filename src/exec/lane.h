@@ -67,17 +67,12 @@ static inline struct lane *lane_find(const struct stripe *stripe, lnw_key key, b
     return (struct lane *)node;
 }
 
-static inline void run_load_job(struct run *run, const struct job *job, uint32_t attempts,
-                                lnw_why why)
+static inline void run_load_job(struct run *run, const struct record *job, int64_t position)
 {
-    run->work = job->record;
+    run->work = *job;
     run->is_timer = false;
-    run->unordered = record_is_unordered(&job->record);
-    run->deferred = false;
-    run->released = false;
-    run->position = job->position;
-    run->attempts = attempts;
-    run->why = why;
+    run->unordered = record_is_unordered(job);
+    run->position = position;
 }
 
 static inline void run_load_timer(struct run *run, const struct record *timer)
@@ -122,8 +117,8 @@ lnw_why lane_fate(const struct stripe *stripe, const struct lane *lane, const st
 
 /* hold.c */
 
-/* Keeps the job of a run that has not released it, and acts on its result. */
-void hold_job(struct run *run);
+/* Keeps the job of a run that has not released it. If `why` is undecided, acts on `result`. */
+void hold_job(struct run *run, uint32_t attempts, lnw_why why, lnw_next result);
 
 /* Acts on the result of the first job's attempt: ends it, or has it wait to retry. */
 void hold_conclude(struct stripe *stripe, struct lane *lane, lnw_next result);

@@ -3,7 +3,12 @@
 
 #include "os/memory.h"
 
-enum { LARGEST_GRANT = 16384 };
+enum { LARGEST_GRANT = 16384, DRY = 1 };
+
+static uint64_t era_of(struct quota *quota)
+{
+    return atomic_load_explicit(&quota->era, memory_order_relaxed);
+}
 
 bool quota_init(struct quota *quota, unsigned member_count)
 {
@@ -48,7 +53,7 @@ static void call_in(struct quota *quota)
         atomic_fetch_sub_explicit(&quota->granted, unspent, memory_order_release);
     }
     /* Release: whoever sees this in is_plainly_full() sees the credits come back. */
-    atomic_store_explicit(&quota->dry, true, memory_order_release);
+    atomic_store_explicit(&quota->era, era_of(quota) | DRY, memory_order_release);
 }
 
 void quota_set_limit(struct quota *quota, size_t limit)
@@ -83,12 +88,11 @@ bool quota_is_finished(struct quota *quota)
 }
 
 /* Spares a crowd of refused callers the mutex. With no room and no credit out, nothing has moved
- * unless `granted` has. */
+ * unless the era has. */
 static bool is_plainly_full(struct quota *quota)
 {
-    int64_t granted = atomic_load_explicit(&quota->granted, memory_order_acquire);
-    return atomic_load_explicit(&quota->dry, memory_order_acquire) && room(quota) <= 0 &&
-           granted == atomic_load_explicit(&quota->granted, memory_order_relaxed);
+    uint64_t era = atomic_load_explicit(&quota->era, memory_order_acquire);
+    return era & DRY && room(quota) <= 0 && era == era_of(quota);
 }
 
 static lnw_status grant(struct quota *quota, struct gate *gate)
@@ -103,7 +107,7 @@ static lnw_status grant(struct quota *quota, struct gate *gate)
     if (available <= 0)
         return LNW_EFULL;
     int64_t credits = MIN_OF(available / quota->member_count + 1, MIN_OF(available, LARGEST_GRANT));
-    atomic_store_explicit(&quota->dry, false, memory_order_relaxed);
+    atomic_store_explicit(&quota->era, (era_of(quota) | DRY) + 1, memory_order_relaxed);
     /* Release: whoever counts this grant in is_plainly_full() sees that the gates are not dry. */
     atomic_fetch_add_explicit(&quota->granted, credits, memory_order_release);
     lock_acquire(&gate->lock);

@@ -30,7 +30,7 @@ struct quota {
     pthread_mutex_t mutex;        /* serialises grants; taken before any gate */
     _Atomic(int64_t) limit;
     _Atomic(int64_t) granted; /* all credits ever given and not called in */
-    _Atomic(bool) dry;        /* no gate has a credit */
+    _Atomic(uint64_t) era;    /* twice the grants, plus 1 while no gate has a credit */
     _Atomic(bool) closed;
 };
 

@@ -30,13 +30,12 @@ struct run {
     struct lane *lane;      /* NULL while it runs direct; other threads may give it one */
     _Atomic(uint64_t) step; /* odd while `work` is in progress; the watchers read it */
 
-    /* How the work goes, for the stripe to settle. */
-    uint32_t attempts;
-    lnw_why why;
-    lnw_next result;
-    uint64_t draw; /* a random number for a timer's jitter */
-    bool deferred, released;
+    uint32_t attempts; /* that a job has had */
+    lnw_why why;       /* if its end is decided already */
 
+    /* Its own thread, during the callback. */
+    bool deferred;
+    uint64_t draw; /* a random number for a timer's jitter */
     struct timer_tally *tally;
 };
 
@@ -78,30 +77,41 @@ static inline void context_leave(const lnw_hooks *hooks, void *context)
         hooks->leave(context, hooks->user);
 }
 
+/* A task with its argument and context, ready to be called. */
+struct callee {
+    const lnw_task *task;
+    void *arg;
+    bool has_context;
+    void *context;
+};
+
 /* Makes one more attempt. The caller has filled in the rest of `run->call`. */
-FAST_PATH lnw_next run_attempt(struct run *run, uint32_t *attempts, void *arg, void *context)
+FAST_PATH lnw_next run_attempt(struct run *run, struct callee callee, uint32_t *attempts)
 {
     *attempts += *attempts < UINT32_MAX;
     run->call.attempt = *attempts;
     run->budget--;
-    context_enter(run->hooks, context);
-    lnw_next result = run->work.task->run(&run->call, arg);
-    context_leave(run->hooks, context);
+    if (callee.has_context)
+        context_enter(run->hooks, callee.context);
+    lnw_next result = callee.task->run(&run->call, callee.arg);
+    if (callee.has_context)
+        context_leave(run->hooks, callee.context);
     return result;
 }
 
 /* Calls the release, if there is one. False if the budget puts that off. */
-FAST_PATH bool run_release(struct run *run, lnw_why why, uint32_t attempts, void *arg,
-                           void *context)
+FAST_PATH bool run_release(struct run *run, struct callee callee, lnw_why why, uint32_t attempts)
 {
-    if (!run->work.task->release)
+    if (!callee.task->release)
         return true;
     if (UNLIKELY(run->budget <= 0))
         return false;
     run->budget--;
-    context_enter(run->hooks, context);
-    run->work.task->release(&(lnw_end){run->call.key, why, attempts}, arg);
-    context_leave(run->hooks, context);
+    if (callee.has_context)
+        context_enter(run->hooks, callee.context);
+    callee.task->release(&(lnw_end){run->call.key, why, attempts}, callee.arg);
+    if (callee.has_context)
+        context_leave(run->hooks, callee.context);
     return true;
 }
 

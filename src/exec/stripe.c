@@ -11,12 +11,13 @@ void stripe_summon(struct stripe *stripe)
         alarm_ring(stripe->exec->alarm);
 }
 
-SLOW_PATH void stripe_unlock_and_summon(struct stripe *stripe, struct lock *lock)
+SLOW_PATH lnw_status stripe_unlock_and_summon(struct stripe *stripe, struct lock *lock)
 {
     visitors_enter(&stripe->visitors);
     lock_release(lock);
     stripe_summon(stripe);
     visitors_leave(&stripe->visitors);
+    return LNW_OK;
 }
 
 void stripe_leave(struct stripe *stripe)

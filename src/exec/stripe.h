@@ -83,15 +83,16 @@ static inline bool stripe_claim_summons(struct stripe *stripe)
            !atomic_exchange_explicit(&stripe->attended, true, memory_order_relaxed);
 }
 
-void stripe_unlock_and_summon(struct stripe *stripe, struct lock *lock);
+/* Lets go of one of the stripe's locks, then summons. Always LNW_OK, for a submit to return. */
+lnw_status stripe_unlock_and_summon(struct stripe *stripe, struct lock *lock);
 
-/* Lets go of the gate after adding a record, and sees that a worker comes. */
-static inline void stripe_leave_gate(struct stripe *stripe)
+/* Lets go of the gate after adding a record, and sees that a worker comes. Always LNW_OK. */
+static inline lnw_status stripe_leave_gate(struct stripe *stripe)
 {
     if (stripe_claim_summons(stripe))
-        stripe_unlock_and_summon(stripe, &stripe->gate.lock);
-    else
-        lock_release(&stripe->gate.lock);
+        return stripe_unlock_and_summon(stripe, &stripe->gate.lock);
+    lock_release(&stripe->gate.lock);
+    return LNW_OK;
 }
 
 /* Lets go of the lock after changing lanes from outside, and sees that a worker comes if needed. */

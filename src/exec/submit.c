@@ -1,4 +1,6 @@
 /* The door: admitting a job to its stripe, or refusing it. */
+#include "exec/submit.h"
+
 #include "exec/crew.h"
 #include "exec/serve.h"
 #include "os/thread.h"
@@ -9,16 +11,6 @@ struct submit {
     struct stripe *stripe;
     bool visiting; /* it keeps the executor from being freed */
 };
-
-/* Under the gate, with a credit and a reserved slot. Lets go of the gate. */
-FAST_PATH void enqueue(struct stripe *stripe, struct record job)
-{
-    struct record *slot = queue_push(&stripe->jobs_in, sizeof job);
-    *slot = job;
-    stripe->gate.admitted++;
-    queue_publish(&stripe->jobs_in);
-    stripe_leave_gate(stripe);
-}
 
 static void begin_visit(struct submit *submit)
 {
@@ -70,8 +62,7 @@ static lnw_status admit(struct submit *submit, _Atomic(size_t) *overdraft)
                               memory_order_relaxed);
     if (submit->request.replaced)
         begin_visit(submit);
-    enqueue(stripe, job);
-    return LNW_OK;
+    return submit_enqueue(stripe, job);
 }
 
 static lnw_status admit_on_reserve(struct submit *submit)
@@ -201,7 +192,7 @@ static struct stripe *place_unordered(const struct exec *exec)
     return &exec->stripes[choice % exec->stripe_count];
 }
 
-lnw_status exec_submit_job(struct exec *exec, const lnw_job *job, struct observer *observer)
+lnw_status submit_job(struct exec *exec, const lnw_job *job, struct observer *observer)
 {
     struct stripe *stripe = job->unordered ? place_unordered(exec) : stripe_of(exec, job->key);
     struct submit submit = {
@@ -226,25 +217,9 @@ lnw_status exec_submit_job(struct exec *exec, const lnw_job *job, struct observe
     return status;
 }
 
-static SLOW_PATH lnw_status submit_in_full(struct exec *exec, lnw_key key, const lnw_task *task,
-                                           void *arg, bool no_wait)
+SLOW_PATH lnw_status submit_in_full(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
+                                    bool no_wait)
 {
-    return exec_submit_job(
-        exec, &(lnw_job){.key = key, .task = task, .arg = arg, .no_wait = no_wait}, NULL);
-}
-
-lnw_status exec_submit(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
-                       bool no_wait)
-{
-    struct stripe *stripe = stripe_of(exec, key);
-    if (LIKELY(task->unique == LNW_UNIQUE_NO)) {
-        lock_acquire(&stripe->gate.lock);
-        if (LIKELY(gate_has_credit(&stripe->gate) && !stripe->registering &&
-                   queue_has_room(&stripe->jobs_in))) {
-            enqueue(stripe, (struct record){key, task, arg, NULL});
-            return LNW_OK;
-        }
-        lock_release(&stripe->gate.lock);
-    }
-    return submit_in_full(exec, key, task, arg, no_wait);
+    return submit_job(exec, &(lnw_job){.key = key, .task = task, .arg = arg, .no_wait = no_wait},
+                      NULL);
 }

@@ -3,7 +3,10 @@
 
 #include <sched.h>
 
+#include "os/clock.h"
 #include "os/thread.h"
+
+#define COLLISION_SPAN LNW_US(5)
 
 enum { SPIN_ROUNDS = 6, YIELD_ROUNDS = 16, FIRST_SPIN = 8 };
 
@@ -24,10 +27,17 @@ void back_off(unsigned *round)
     ++*round;
 }
 
-void lock_wait(struct lock *lock)
+/* Two threads that keep colliding pass the lock's cache line to and fro, at a tenth of the speed of
+ * either alone. So a thread whose last wait has only just ended goes on from that round. */
+SLOW_PATH void lock_wait(struct lock *lock)
 {
-    unsigned round = 0;
+    static THREAD_LOCAL lnw_ns last_wait_ended;
+    static THREAD_LOCAL unsigned last_round;
+    unsigned round =
+        clock_now() - last_wait_ended < COLLISION_SPAN ? MIN_OF(last_round, SPIN_ROUNDS) : 0;
     do {
         back_off(&round);
     } while (atomic_load_explicit(&lock->held, memory_order_relaxed) || !lock_try(lock));
+    last_round = round;
+    last_wait_ended = clock_now();
 }

@@ -1,12 +1,12 @@
 /* The calls of <lanewheel/job.h>: each checks its arguments and goes on to the executor. */
-#include "exec/verdict.h"
+#include "exec/submit.h"
 #include "sched/scheduler.h"
 
 FAST_PATH lnw_status submit(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg,
                             bool no_wait)
 {
     lnw_status status = LIKELY(task_is_valid(task)) ? sched_check(sched) : LNW_EINVAL;
-    return LIKELY(status == LNW_OK) ? exec_submit(&sched->exec, key, task, arg, no_wait) : status;
+    return LIKELY(status == LNW_OK) ? submit_keyed(&sched->exec, key, task, arg, no_wait) : status;
 }
 
 lnw_status lnw_submit(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg)
@@ -32,7 +32,7 @@ lnw_status lnw_submit_job(lnw_sched *sched, const lnw_job *job)
         return LNW_EDEADLK;
     /* The description may live in `arg`, and be freed as soon as the job is accepted. */
     lnw_job copy = *job;
-    return exec_submit_job(&sched->exec, &copy, observer);
+    return submit_job(&sched->exec, &copy, observer);
 }
 
 lnw_status lnw_complete(lnw_sched *sched, lnw_ticket ticket, lnw_next result)

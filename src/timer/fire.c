@@ -6,9 +6,11 @@
  */
 #define CATCH_UP_SPELL LNW_US(200)
 
-static void *context_of(const struct run *run, const struct timer *timer)
+static struct callee callee_of(const struct run *run, const struct timer *timer)
 {
-    return run->hooks->capture ? timer->context[0] : NULL;
+    bool has_context = run->hooks->capture != NULL;
+    return (struct callee){timer->task, timer->arg, has_context,
+                           has_context ? timer->context[0] : NULL};
 }
 
 static void note_lateness(struct timers *timers, struct run *run)
@@ -51,7 +53,7 @@ static lnw_next attempt(struct timers *timers, struct run *run, struct timer *ti
         timer->beat = run->call.due;
         timer->attempts = 0;
     }
-    lnw_next result = run_attempt(run, &timer->attempts, timer->arg, context_of(run, timer));
+    lnw_next result = run_attempt(run, callee_of(run, timer), &timer->attempts);
     /* Drawn before the node is locked, since the stripe's lock comes first. */
     run->draw = result < 0 && timer->task->retry.jitter > 0 ? exec_draw(run) : 0;
     *word = timer_lock_own(timer);
@@ -109,8 +111,9 @@ static void finish(struct timers *timers, struct run *run, struct timer *timer, 
     }
     if (task->release || is_unique || run->hooks->drop) {
         timer_unlock(timer, word);
-        run_release(run, timer_why(word), timer->attempts, timer->arg, context_of(run, timer));
-        context_drop(run->hooks, context_of(run, timer));
+        struct callee callee = callee_of(run, timer);
+        run_release(run, callee, timer_why(word), timer->attempts);
+        context_drop(run->hooks, callee.context);
         if (is_unique)
             unique_forget(timers, timer, task);
         word = timer_lock_own(timer);

@@ -8,10 +8,12 @@ enum {
     PUBLISH_EVERY =
         32, /* batches; a worker woken for fewer would outrun the wheel and sleep again */
     CHORE_BATCHES = 128,    /* per turn, so that deadlines are looked at in between */
-    STALE_ALLOWANCE = 32768 /* entries that are not worth a sweep while posts keep coming */
+    STALE_ALLOWANCE = 65536 /* entries that are not worth a sweep while posts keep coming */
 };
 
 #define RESCAN_PAUSE LNW_MS(10)
+#define SWEEP_PAUSE                                                                                \
+    LNW_MS(100) /* between small sweeps, which pull live nodes out of their users' caches */
 
 static void scan_by(struct timers *timers, lnw_ns when)
 {
@@ -215,7 +217,7 @@ static size_t keep_current(uint64_t *entries, size_t count)
 
 /* A sweep waits until half the entries are stale, so each costs two looks at most. Once the posts
  * cease, a few stale entries are swept too, or each would wake an idle scheduler. */
-static void consider_sweep(struct timers *timers)
+static void consider_sweep(struct timers *timers, lnw_ns now)
 {
     struct crank *crank = timers->crank;
     uint64_t staled = 0;
@@ -224,7 +226,8 @@ static void consider_sweep(struct timers *timers)
     crank->stale_gone = MIN_OF(crank->stale_gone, staled);
     uint64_t stale = staled - crank->stale_gone;
     if (!crank->sweeping && stale > crank->wheel.count / 2 &&
-        (crank->posts == 0 || stale > STALE_ALLOWANCE)) {
+        (stale > STALE_ALLOWANCE || (crank->posts == 0 && now >= crank->sweep_after))) {
+        crank->sweep_after = time_add(now, SWEEP_PAUSE);
         crank->sweeping = true;
         crank->stale_gone = staled;
     }
@@ -249,7 +252,7 @@ static void do_chores(struct timers *timers, lnw_ns now)
 {
     struct crank *crank = timers->crank;
     consider_scan(timers, now);
-    consider_sweep(timers);
+    consider_sweep(timers, now);
     /* Sweeping keeps pace with posting, or stale entries could pile up faster than they go. */
     uint64_t batches = CHORE_BATCHES + crank->posts / 8;
     while (batches > 0 && do_chore(timers) && visit_batch(timers))
@@ -280,8 +283,9 @@ void turn_tidy(struct timers *timers)
     struct crank *crank = timers->crank;
     lock_acquire(&crank->lock);
     if (crank->batch.count == 0) {
-        drain_all(timers, timers_now(timers));
-        consider_sweep(timers);
+        lnw_ns now = timers_now(timers);
+        drain_all(timers, now);
+        consider_sweep(timers, now);
         while (crank->sweeping)
             crank->sweeping = wheel_sweep(&crank->wheel, keep_current);
     }

@@ -20,6 +20,7 @@ struct crank {
     lnw_ns scan_at;
 
     bool sweeping;
+    lnw_ns sweep_after;
     uint64_t stale_gone; /* of the inboxes' `staled`, those that have left the wheel */
 
     /* What the latest turn found. */
