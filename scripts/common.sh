@@ -13,6 +13,8 @@ library_packages=(gcc libc6-dev binutils make cmake libjemalloc-dev)
 {
     test_packages=(libcmocka-dev g++ prometheus valgrind)
     example_packages=(pkg-config libcurl4-openssl-dev libuv1-dev libhiredis-dev)
+    java_packages=(default-jdk-headless libnetty-java libhikaricp-java libcommons-pool2-java
+        libslf4j-java)
 }
 
 say() {
