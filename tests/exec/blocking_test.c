@@ -82,13 +82,6 @@ SCENARIO(each_blocked_key_gets_a_worker_until_max_workers_are_in_use, THREADED)
     AWAIT(probe('x')->releases);
 }
 
-static lnw_next submit_itself(const lnw_call *call, struct probe *self)
-{
-    (void)self;
-    (void)offer(call->key, 'a');
-    return LNW_DONE;
-}
-
 static void expect_other_keys_to_get_their_turn(void)
 {
     AWAIT(probe('a')->runs > 10);
@@ -163,6 +156,18 @@ SCENARIO(a_pinned_block_delays_its_stripe_and_no_other, PINNED)
     assert_int_equal(stats().workers, 2);
     unblock('a');
     EXPECT("a:done b1 b:done");
+}
+
+SCENARIO(a_keys_own_timers_do_not_starve_its_jobs, REAL_TIME)
+{
+    START(.workers = 1, .max_workers = 1);
+    for (lnw_key key = 100; key < 150; key++)
+        assert_ok(lnw_submit(sched, key, &restless, (void *)LNW_US(100)));
+    every(KEY, 't', 0, LNW_MS(1));
+    SCRIPT("a", .results = {lnw_again(0), lnw_again(0), lnw_again(0), lnw_again(0)});
+    submit(KEY, "a");
+    AWAIT(probe('a')->releases || stats().retried > 5000);
+    assert_int_equal(probe('a')->releases, 1);
 }
 
 int main(void)

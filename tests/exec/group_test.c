@@ -178,6 +178,22 @@ SCENARIO(a_callback_cannot_wait_for_a_group, EVERY_MODE)
     lnw_group_destroy(group);
 }
 
+SCENARIO(a_virtual_wait_for_a_pending_member_waits_for_another_thread, VIRTUAL)
+{
+    start_with_pending_members("abcd");
+    complete('a', LNW_DONE);
+    EXPECT("a:done");
+    complete('c', LNW_DONE);
+    EXPECT("c:done");
+    retry_later(KEY, 'x');
+    errand_start_blocked(wait_for_all, 0);
+    complete('b', LNW_DONE);
+    complete('d', LNW_DONE);
+    assert_ok(errands_finish());
+    assert_int_equal(lnw_now(sched), 0);
+    lnw_group_destroy(group);
+}
+
 int main(void)
 {
     return scenarios_run();

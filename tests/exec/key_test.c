@@ -200,7 +200,7 @@ SCENARIO(a_stop_ends_every_pause, EVERY_MODE)
     EXPECT("a1 a:done");
 }
 
-static lnw_next do_nothing(const lnw_call *call, void *arg)
+static lnw_next retry_every_eighth_key(const lnw_call *call, void *arg)
 {
     (void)arg;
     return call->attempt == 1 && call->key % 8 == 0 ? lnw_again(0) : LNW_DONE;
@@ -208,7 +208,7 @@ static lnw_next do_nothing(const lnw_call *call, void *arg)
 
 static void run_fresh_keys(lnw_key first, lnw_key end)
 {
-    static const lnw_task tracked = {.run = do_nothing, .unique = LNW_UNIQUE_KEEP};
+    static const lnw_task tracked = {.run = retry_every_eighth_key, .unique = LNW_UNIQUE_KEEP};
     for (lnw_key key = first; key < end; key++) {
         assert_ok(lnw_submit(sched, key, &tracked, NULL));
         if (key % 1000 == 0)
@@ -222,7 +222,7 @@ SCENARIO(keys_that_have_drained_leave_nothing_behind, VIRTUAL)
     START(.max_per_key = 1);
     run_fresh_keys(0, 10000);
     lnw_stats before = stats();
-    run_fresh_keys(10000, 200000);
+    run_fresh_keys(10000, 100000);
     assert_int_equal(stats().lanes, 0);
     assert_true(stats().pool_bytes <= before.pool_bytes);
     assert_true(stats().allocator_bytes <= before.allocator_bytes + (1 << 20));

@@ -156,7 +156,7 @@ SCENARIO(a_quiet_scheduler_accepts_exactly_max_timers, EVERY_MODE)
 {
     START(.workers = 4, .max_timers = 100, .max_jobs = 1);
     for (lnw_key key = 0; key < 100; key++)
-        after(key, 't', 0);
+        after(key % 8, (char)('a' + key % 8), 0);
     AWAIT(stats().timers == 0);
     for (int i = 0; i < 100; i++)
         after(KEY, 'u', HOUR);
@@ -164,8 +164,8 @@ SCENARIO(a_quiet_scheduler_accepts_exactly_max_timers, EVERY_MODE)
     assert_int_equal(offer_timer(KEY + 1, 'u', 0), LNW_EFULL);
     assert_memory_equal(&probe('u')->timer, &(lnw_timer){0}, sizeof last);
     assert_ok(lnw_cancel_wait(sched, last));
-    after(KEY + 1, 'u', HOUR);
-    submit(KEY, "a");
+    after(KEY + 1, 'v', HOUR);
+    submit(KEY, "j");
 }
 
 SCENARIO(a_timer_takes_room_until_its_release_has_returned, WITH_THREADS)

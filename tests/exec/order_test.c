@@ -152,7 +152,6 @@ SCENARIO(many_submitters_keep_every_keys_order, EVERY_MODE)
 {
     START();
     errands_start(submit_to_own_keys, THREADS);
-    AWAIT(stats().completed == (size_t)THREADS * TURNS);
     assert_ok(errands_finish());
     expect_ledger_runs((size_t)THREADS * TURNS);
 }
@@ -191,6 +190,28 @@ SCENARIO(jobs_timers_and_releases_of_a_key_see_what_the_one_before_wrote, WITH_T
     assert_int_equal(shared_count, 200 * 3);
 }
 
+static lnw_next do_nothing(const lnw_call *call, void *arg)
+{
+    (void)call;
+    (void)arg;
+    return LNW_DONE;
+}
+
+SCENARIO(a_release_may_free_the_description_that_its_job_was_submitted_with, WITH_THREADS)
+{
+    static const lnw_task freeing = {.run = do_nothing, .release = count_release};
+    START();
+    shared_count = 0;
+    for (int i = 0; i < TURNS; i++) {
+        lnw_job *job = malloc(sizeof *job);
+        assert_non_null(job);
+        *job = (lnw_job){.key = KEY, .task = &freeing, .arg = job};
+        assert_ok(lnw_submit_job(sched, job));
+    }
+    flush();
+    assert_int_equal(shared_count, TURNS);
+}
+
 /* The pauses sweep across the moment at which the worker goes to sleep. */
 SCENARIO(a_job_submitted_as_the_worker_runs_dry_is_not_stranded, WITH_THREADS)
 {
@@ -200,9 +221,7 @@ SCENARIO(a_job_submitted_as_the_worker_runs_dry_is_not_stranded, WITH_THREADS)
         submit(KEY, "a");
         for (lnw_ns start = monotonic_now(); probe('a')->releases < round; sched_yield())
             assert_true(monotonic_now() - start < HANG);
-        lnw_ns resume = monotonic_now() + (lnw_ns)(round % 256) * 400;
-        while (monotonic_now() < resume)
-            continue;
+        spin_for((lnw_ns)(round % 256) * 400);
     }
 }
 

@@ -2,94 +2,98 @@
 #include "support/process.h"
 #include "support/steps.h"
 
-static atomic_bool hurry;
+static _Atomic lnw_ns nap, computation; /* what each job does */
 static atomic_uint inside, most_inside;
 
-static lnw_next run_for(const lnw_call *call, void *arg, void (*spend)(void))
+static lnw_next spend_time(const lnw_call *call, void *arg)
 {
     unsigned now = ++inside;
     for (unsigned most = most_inside; most < now;)
         atomic_compare_exchange_weak(&most_inside, &most, now);
-    if (!hurry)
-        spend();
+    lnw_ns duration = nap;
+    if (duration > 0)
+        sleep_for(duration);
+    spin_for(computation);
     inside--;
     return ledger_run(call, arg);
 }
 
-static void nap(void)
-{
-    sleep_for(LNW_US(200));
-}
+static const lnw_task spending = {.run = spend_time, .release = ledger_release};
 
-static void compute(void)
+static void let_jobs(lnw_ns sleep, lnw_ns compute)
 {
-    for (lnw_ns end = monotonic_now() + LNW_MS(10); monotonic_now() < end;)
-        continue;
-}
-
-static lnw_next run_nap(const lnw_call *call, void *arg)
-{
-    return run_for(call, arg, nap);
-}
-
-static lnw_next run_computation(const lnw_call *call, void *arg)
-{
-    return run_for(call, arg, compute);
-}
-
-static const lnw_task napping = {.run = run_nap, .release = ledger_release};
-static const lnw_task computing = {.run = run_computation, .release = ledger_release};
-
-static void load(const lnw_task *task, size_t keys, size_t jobs)
-{
-    hurry = false;
+    nap = sleep;
+    computation = compute;
     most_inside = 0;
-    fill_ledger(task, keys, jobs);
 }
 
-/* Tops the backlog up, so that the answer does not depend on how fast the machine is. */
-static bool naps_overlap(unsigned wanted)
+/* Keeps a backlog up, so that what is awaited does not depend on how fast the machine is. */
+static bool top_up(void)
 {
     if (stats().jobs < 1000)
-        fill_ledger(&napping, 100, 10);
-    return most_inside >= wanted;
+        fill_ledger(&spending, 100, 10);
+    return true;
+}
+
+static void grow_by_napping(unsigned overlap)
+{
+    TUNE(cpu_high, 1);
+    TUNE(cpu_low, 0.9);
+    let_jobs(LNW_US(200), 0);
+    AWAIT(top_up() && most_inside >= overlap);
+}
+
+static void regard_the_cpus_as_busy(void)
+{
+    TUNE(cpu_low, 1e-6);
+    TUNE(cpu_high, 1e-6);
 }
 
 SCENARIO(a_backlog_of_short_sleeps_grows_the_pool_and_its_end_shrinks_it, THREADED)
 {
-    START(.workers = 1, .keep_alive = LNW_MS(10), .cpu_low = 0.9, .cpu_high = 1);
-    load(&napping, 100, 10);
-    AWAIT(naps_overlap(4));
-    hurry = true;
+    START(.workers = 1, .keep_alive = LNW_MS(10));
+    grow_by_napping(10);
     flush();
     AWAIT(stats().workers == 1);
-    assert_true(stats().resizes >= 6);
+    assert_true(stats().resizes >= 2 * 9);
 }
 
 SCENARIO(sleeps_do_not_grow_the_pool_past_max_workers, THREADED)
 {
-    START(.workers = 1, .max_workers = 3, .cpu_low = 0.9, .cpu_high = 1);
-    load(&napping, 100, 10);
-    AWAIT(naps_overlap(3));
+    START(.workers = 1, .max_workers = 3);
+    grow_by_napping(3);
     flush();
     assert_int_equal(most_inside, 3);
     assert_in_range(stats().workers, 1, 3);
 }
 
+/* A nap that overruns is a block, and may still be given a few helpers. */
+SCENARIO(short_sleeps_do_not_grow_the_pool_above_the_high_cpu_mark, THREADED)
+{
+    START(.workers = 1);
+    regard_the_cpus_as_busy();
+    let_jobs(LNW_US(50), 0);
+    fill_ledger(&spending, 100, 10);
+    expect_ledger_runs(1000);
+    assert_in_range(most_inside, 1, 9);
+}
+
+SCENARIO(a_pool_that_grew_for_sleeps_sheds_workers_when_its_jobs_turn_to_computing, THREADED)
+{
+    START(.workers = 1, .max_workers = 12, .keep_alive = LNW_MS(1));
+    grow_by_napping(6);
+    regard_the_cpus_as_busy();
+    let_jobs(0, LNW_US(100));
+    AWAIT(top_up() && stats().workers <= 2);
+}
+
 SCENARIO(callbacks_that_compute_never_grow_the_pool_past_twice_workers, THREADED)
 {
     START(.workers = 2, .keep_alive = HOUR);
-    load(&computing, 20, 2);
+    let_jobs(0, LNW_MS(10));
+    fill_ledger(&spending, 20, 2);
     expect_ledger_runs(40);
     assert_in_range(stats().workers, 2, 4);
-}
-
-static lnw_next compute_until_x_has_run(const lnw_call *call, struct probe *self)
-{
-    (void)self;
-    while (probe('x')->runs == 0 && !lnw_interrupted(call))
-        continue;
-    return LNW_DONE;
 }
 
 SCENARIO(a_long_computation_shares_the_cpus_with_its_stripe, THREADED)
@@ -104,7 +108,8 @@ SCENARIO(a_long_computation_shares_the_cpus_with_its_stripe, THREADED)
 SCENARIO(a_pinned_pool_keeps_its_size_under_a_backlog, PINNED)
 {
     START();
-    load(&napping, 100, 3);
+    let_jobs(LNW_US(200), 0);
+    fill_ledger(&spending, 100, 3);
     expect_ledger_runs(300);
     assert_int_equal(stats().workers, 2);
     assert_int_equal(stats().resizes, 0);

@@ -53,23 +53,15 @@ SCENARIO(an_urgent_job_goes_ahead_of_a_workers_backlog, WITH_THREADS)
     assert_in_range(probe('u')->answer, 0, 10);
 }
 
-static lnw_next compute_until_u_has_run(const lnw_call *call, struct probe *self)
-{
-    (void)self;
-    while (probe('u')->runs == 0 && !lnw_interrupted(call))
-        continue;
-    return LNW_DONE;
-}
-
 /* Two computations are all that one base worker grows to for ordinary jobs. */
 SCENARIO(an_urgent_job_gets_a_temporary_worker_when_none_is_free, THREADED)
 {
     START(.workers = 1, .keep_alive = LNW_MS(5));
-    SCRIPT("ab", .act = compute_until_u_has_run);
+    SCRIPT("ab", .act = compute_until_x_has_run);
     submit(1, "a");
     submit(2, "b");
     AWAIT(probe('a')->runs && probe('b')->runs);
-    assert_ok(OFFER('u', .key = KEY, .urgent = true));
+    assert_ok(OFFER('x', .key = KEY, .urgent = true));
     flush();
     AWAIT(stats().workers == 1);
 }
@@ -139,6 +131,22 @@ SCENARIO(the_options_combine, WITH_THREADS)
     assert_ok(lnw_group_wait_all(group, HANG));
     lnw_group_destroy(group);
     EXPECT("a1 a:done");
+}
+
+static lnw_next submit_itself_urgently(const lnw_call *call, struct probe *self)
+{
+    self->answer = OFFER('u', .key = call->key, .urgent = true);
+    return LNW_DONE;
+}
+
+SCENARIO(a_stream_of_urgent_jobs_does_not_starve_the_rest, REAL_TIME)
+{
+    START(.workers = 1, .max_workers = 1);
+    SCRIPT("u", .act = submit_itself_urgently);
+    submit(KEY, "uu");
+    AWAIT(probe('u')->runs > 10);
+    submit(KEY + 1, "x");
+    AWAIT(probe('x')->releases);
 }
 
 int main(void)

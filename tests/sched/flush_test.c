@@ -65,17 +65,10 @@ SCENARIO(overlapping_flushes_each_wait_for_their_own_jobs, WITH_THREADS)
     }
 }
 
-static lnw_next submit_a_successor(const lnw_call *call, struct probe *self)
-{
-    (void)self;
-    (void)offer(call->key, 'a');
-    return LNW_DONE;
-}
-
 SCENARIO(a_flush_returns_though_the_scheduler_is_never_empty, EVERY_MODE)
 {
     START();
-    SCRIPT("a", .act = submit_a_successor);
+    SCRIPT("a", .act = submit_itself);
     submit(KEY, "aa");
     flush();
     assert_true(probe('a')->releases >= 2);

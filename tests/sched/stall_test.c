@@ -1,4 +1,5 @@
 /* The hook that reports callbacks that run too long. */
+#include <stdio.h>
 #include <unistd.h>
 
 #include "support/steps.h"
@@ -8,16 +9,20 @@ static const lnw_task named = PROBE_TASK(.name = "upload");
 static const lnw_task nameless = PROBE_TASK(.name = NULL);
 
 /* Probe h stands for the hook: it counts the reports under KEY, and its script may block them. */
-static lnw_stall report;
-static pid_t report_thread;
+static struct {
+    char task[16];
+    lnw_ns duration;
+    pid_t thread;
+} report;
 
 static void note_stall(const lnw_stall *stall, void *user)
 {
     struct probe *hook = user;
     if (stall->key != KEY)
         return;
-    report = *stall;
-    report_thread = gettid();
+    (void)snprintf(report.task, sizeof report.task, "%s", stall->task);
+    report.duration = stall->duration;
+    report.thread = gettid();
     hook->runs++;
     if (hook->script.blocks)
         gate_pass(&hook->gate);
@@ -38,7 +43,7 @@ SCENARIO(a_stall_is_reported_once_though_every_worker_is_stuck, WITH_THREADS)
     AWAIT(probe('h')->runs);
     assert_string_equal(report.task, "upload");
     assert_in_range(report.duration, THRESHOLD, monotonic_now() - start);
-    assert_int_not_equal(report_thread, probe('a')->seen[0].thread);
+    assert_int_not_equal(report.thread, probe('a')->seen[0].thread);
     sleep_for(3 * THRESHOLD);
     assert_int_equal(probe('h')->runs, 1);
 }

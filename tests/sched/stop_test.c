@@ -1,4 +1,6 @@
 /* Stop, join and destroy: every piece of work is refused, run or handed back. */
+#include <sched.h>
+
 #include "support/process.h"
 #include "support/steps.h"
 
@@ -207,7 +209,7 @@ SCENARIO(destroy_is_safe_against_the_tail_of_a_submit_or_arm_whose_work_has_run,
 static lnw_status offer_until_stopped(size_t key)
 {
     lnw_status status = LNW_OK;
-    while (status == LNW_OK || status == LNW_EFULL)
+    for (; status == LNW_OK || status == LNW_EFULL; sched_yield())
         status = key % 2 ? offer_to_ledger(key, &ledger_task)
                          : offer_timer(key, (char)('a' + key), (lnw_ns)key * LNW_US(50));
     return status == LNW_ESTOPPED ? LNW_OK : status;
@@ -216,7 +218,7 @@ static lnw_status offer_until_stopped(size_t key)
 SCENARIO(work_that_races_a_stop_is_refused_run_or_handed_back, WITH_THREADS)
 {
     for (uint64_t round = 0; round < 10; round++) {
-        START(.max_jobs = 8, .max_timers = 10000);
+        START(.max_jobs = 8, .max_timers = 1000);
         errands_start(offer_until_stopped, 4);
         AWAIT(stats().accepted > round * 20);
         stop(round % 2 ? LNW_DRAIN : LNW_DISCARD);

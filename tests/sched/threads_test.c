@@ -135,6 +135,22 @@ SCENARIO(extra_workers_call_the_hooks_too, THREADED)
     AWAIT(stats().completed == 3 && probe('w')->answer == 2);
 }
 
+static lnw_status set_workers(size_t workers)
+{
+    return lnw_set_workers(sched, (unsigned)workers);
+}
+
+SCENARIO(destroy_is_safe_against_the_tail_of_a_resize_whose_worker_has_started, THREADED)
+{
+    for (int round = 0; round < 10; round++) {
+        start_counting_workers();
+        errand_start(set_workers, 16);
+        WAIT_UNTIL(probe('w')->answer > 2);
+        scenario_destroy();
+        assert_ok(errands_finish());
+    }
+}
+
 SCENARIO(an_idle_scheduler_with_far_timers_and_retries_does_not_wake_up, WITH_THREADS)
 {
     START(.name = "idle", .keep_alive = LNW_MS(1));

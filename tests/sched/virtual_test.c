@@ -146,6 +146,60 @@ SCENARIO(the_same_calls_and_seed_give_the_same_runs_jitter_included, VIRTUAL)
     }
 }
 
+static void expect_a_flush_to_leave_the_clock_alone(void)
+{
+    every(1, 't', LNW_MS(1), LNW_MS(1));
+    struct errand *flusher = errand_start_blocked(flush_on_errand, 0);
+    assert_ok(lnw_cancel_jobs(sched, KEY));
+    assert_ok(errand_finish(flusher));
+    assert_int_equal(lnw_now(sched), 0);
+}
+
+SCENARIO(an_endless_wait_does_not_chase_a_retry_that_never_comes, VIRTUAL)
+{
+    START();
+    SCRIPT("a", .results = {lnw_again(LNW_NEVER)});
+    submit(KEY, "a");
+    expect_a_flush_to_leave_the_clock_alone();
+}
+
+SCENARIO(an_endless_wait_does_not_move_the_clock_for_a_later_jobs_retry, VIRTUAL)
+{
+    START();
+    SCRIPT("u", .act = submit_b);
+    SCRIPT("b", .results = {lnw_again(HOUR)});
+    assert_ok(lnw_pause(sched, KEY));
+    submit(KEY, "a");
+    submit(2, "u");
+    expect_a_flush_to_leave_the_clock_alone();
+}
+
+SCENARIO(a_wait_follows_a_retry_that_another_thread_asked_for, VIRTUAL)
+{
+    START();
+    pend(KEY, 'p');
+    struct errand *flusher = errand_start_blocked(flush_on_errand, 0);
+    complete('p', lnw_again(LNW_MS(5)));
+    assert_ok(errand_finish(flusher));
+    EXPECT_RUNS_AT_MS('p', 0, 5);
+}
+
+static lnw_status advance_ms(size_t by)
+{
+    return lnw_advance(sched, LNW_MS((lnw_ns)by));
+}
+
+/* The crowd shares its bucket of the wheel with a later timer as the lowest level wraps. */
+SCENARIO(a_crowd_of_timers_that_always_go_again_does_not_hold_the_clock, VIRTUAL)
+{
+    START();
+    after(0, 't', LNW_MS(600));
+    for (lnw_key key = 1; key <= 2000; key++)
+        assert_ok(lnw_after(sched, key, &restless, NULL, LNW_MS(500), NULL));
+    assert_ok(errand_finish(errand_start(advance_ms, 520)));
+    assert_int_equal(stats().retried, 2000 * 21);
+}
+
 int main(void)
 {
     return scenarios_run();

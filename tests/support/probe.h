@@ -1,6 +1,7 @@
 /* Probes: pieces of work, each named by a letter, that follow a script and record what happens.
  *
- * All write to one trace: "a2" is the start of attempt 2 of probe a, "a:done" of its release. */
+ * All write to one trace: "a2" is the start of attempt 2 of probe a, "a:done" of its release. A
+ * probe may be handed over many times, but its records are plain memory: use one key at a time. */
 #ifndef TESTS_SUPPORT_PROBE_H
 #define TESTS_SUPPORT_PROBE_H
 

@@ -8,7 +8,7 @@
 #include "ledger.h"
 #include "process.h"
 
-enum { MOST_TESTS = 256 };
+enum { MOST_TESTS = 256, POLL_BUDGET = 100 };
 
 static const struct mode {
     const char *name;
@@ -84,7 +84,7 @@ void scenario_step(lnw_ns start, const char *condition, const char *file, int li
         print_error("hung waiting for: %s\nthe trace: %s\n", condition, trace_read().text);
         _fail(file, line);
     }
-    if (!has_threads() && lnw_poll(sched, 1) > 0)
+    if (!has_threads() && lnw_poll(sched, POLL_BUDGET) > 0)
         return;
     if (current->mode->bit == VIRTUAL)
         assert_ok(lnw_jump(sched, settings().tick));
@@ -125,7 +125,7 @@ void scenario_expect(const char *events, const char *file, int line)
         await_trace(&wanted, file, line);
     if (sched && has_threads())
         WAIT_UNTIL(threads_are_asleep());
-    while (sched && !has_threads() && lnw_poll(sched, 1) > 0)
+    while (sched && !has_threads() && lnw_poll(sched, POLL_BUDGET) > 0)
         continue;
     _assert_string_equal(trace_read().text, wanted.text, file, line);
     trace_consume(strlen(wanted.text));

@@ -53,6 +53,29 @@ lnw_status join_on_errand(size_t unused)
     return lnw_join(sched, LNW_NEVER);
 }
 
+static lnw_next compute_and_go_again(const lnw_call *call, void *arg)
+{
+    (void)call;
+    spin_for((lnw_ns)(intptr_t)arg);
+    return lnw_again(0);
+}
+
+const lnw_task restless = {.run = compute_and_go_again};
+
+lnw_next submit_itself(const lnw_call *call, struct probe *self)
+{
+    self->accepted += lnw_submit(sched, call->key, &thrice, self) == LNW_OK;
+    return LNW_DONE;
+}
+
+lnw_next compute_until_x_has_run(const lnw_call *call, struct probe *self)
+{
+    (void)self;
+    while (probe('x')->runs == 0 && !lnw_interrupted(call))
+        continue;
+    return LNW_DONE;
+}
+
 lnw_status offer_to_ledger(lnw_key key, const lnw_task *task)
 {
     return ledger_note(key, lnw_submit(sched, key, task, ledger_next(key)));

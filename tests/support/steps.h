@@ -24,6 +24,13 @@ lnw_status offer_on_errand(size_t name);
 lnw_status flush_on_errand(size_t unused);
 lnw_status join_on_errand(size_t unused);
 
+/* A task that computes for `arg` nanoseconds and then asks to run again at once. */
+extern const lnw_task restless;
+
+/* Acts for probes: submit this probe again, and compute until probe x has run. */
+lnw_next submit_itself(const lnw_call *call, struct probe *self);
+lnw_next compute_until_x_has_run(const lnw_call *call, struct probe *self);
+
 /* Hands the key's next job in the ledger to lnw_submit(). */
 lnw_status offer_to_ledger(lnw_key key, const lnw_task *task);
 /* Submits `jobs` of them to each of the first `keys` keys, and asserts that all are accepted. */

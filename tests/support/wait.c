@@ -29,6 +29,12 @@ void sleep_for(lnw_ns duration)
         continue;
 }
 
+void spin_for(lnw_ns duration)
+{
+    for (lnw_ns end = monotonic_now() + duration; monotonic_now() < end;)
+        continue;
+}
+
 static void abort_if_hung(lnw_ns start, const char *condition, const char *file, int line)
 {
     if (monotonic_now() - start < HANG)

@@ -11,6 +11,8 @@
 
 lnw_ns monotonic_now(void);
 void sleep_for(lnw_ns duration);
+/* Computes instead of sleeping. */
+void spin_for(lnw_ns duration);
 
 /* Naps, or names the condition and aborts once HANG has passed since `start`. */
 void nap_or_abort(lnw_ns start, const char *condition, const char *file, int line);

@@ -247,6 +247,62 @@ SCENARIO(arming_and_cancelling_far_timers_does_not_pile_up_memory, THREADED)
     assert_in_range(stats().pool_bytes, 0, 24 << 20);
 }
 
+SCENARIO(cancelling_most_far_timers_disturbs_none_of_the_rest, VIRTUAL)
+{
+    static lnw_timer timers[20000];
+    START();
+    for (size_t i = 0; i < COUNT_OF(timers); i++)
+        timers[i] = after(KEY, 't', HOUR + LNW_SEC((lnw_ns)i));
+    EXPECT("");
+    for (size_t i = 0; i < COUNT_OF(timers); i++)
+        if (i % 100 != 0)
+            assert_ok(lnw_cancel(sched, timers[i]));
+    AWAIT(stats().timers == COUNT_OF(timers) / 100);
+    advance(24 * HOUR);
+    assert_int_equal(probe('t')->runs, COUNT_OF(timers) / 100);
+}
+
+static lnw_timer targets[5000];
+static atomic_size_t latest_target;
+
+static lnw_status keep_postponing_the_latest(size_t unused)
+{
+    (void)unused;
+    for (size_t latest; (latest = latest_target) < COUNT_OF(targets);)
+        (void)lnw_reset(sched, targets[latest], 2 * HOUR);
+    return LNW_OK;
+}
+
+static lnw_status arm_and_cancel_the_next(size_t next)
+{
+    lnw_status status = offer_timer(KEY, 't', HOUR);
+    targets[next] = probe('t')->timer;
+    latest_target = next;
+    return status ? status : lnw_cancel_wait(sched, targets[next]);
+}
+
+static lnw_status cancel_targets_for(size_t milliseconds)
+{
+    lnw_status status = LNW_OK;
+    lnw_ns end = monotonic_now() + LNW_MS((lnw_ns)milliseconds);
+    for (size_t i = 1; i < COUNT_OF(targets) && status == LNW_OK && monotonic_now() < end; i++)
+        status = arm_and_cancel_the_next(i);
+    latest_target = COUNT_OF(targets);
+    return status;
+}
+
+/* A release that is put off to the next tick takes seconds, or for ever in virtual time. */
+SCENARIO(resets_that_race_a_cancel_do_not_put_its_release_off, THREADED | WITHOUT_THREADS)
+{
+    START(.tick = LNW_SEC(10));
+    latest_target = 0;
+    lnw_ns start = monotonic_now();
+    errand_start(keep_postponing_the_latest, 0);
+    errand_start(cancel_targets_for, 200);
+    assert_ok(errands_finish());
+    assert_true(monotonic_now() - start < LNW_SEC(5));
+}
+
 int main(void)
 {
     return scenarios_run();

@@ -263,8 +263,8 @@ static void queue_jobs_and_two_due_timers(void)
     static const lnw_task counting = {.run = count_job};
     jobs_run = 0;
     SCRIPT("tu", .act = note_jobs_run);
-    for (int i = 0; i < 5000; i++)
-        assert_ok(lnw_submit(sched, KEY, &counting, NULL));
+    for (lnw_key i = 0; i < 5000; i++)
+        assert_ok(lnw_submit(sched, i % 2 ? KEY : i, &counting, NULL));
     at(KEY, 't', 0);
     at(KEY + 1, 'u', 0);
 }
@@ -283,15 +283,25 @@ SCENARIO(a_due_timer_waits_for_at_most_256_jobs, WITHOUT_THREADS)
     expect_timers_to_go_ahead();
 }
 
-SCENARIO(a_due_timer_waits_for_at_most_256_of_a_workers_jobs, WITH_THREADS)
+static void expect_timers_to_go_ahead_on_one_worker(unsigned stripes)
 {
-    START(.workers = 1, .max_workers = 1);
+    START(.workers = 1, .max_workers = 1, .stripes = stripes);
     block(KEY, 'g');
     queue_jobs_and_two_due_timers();
     sleep_for(LNW_MS(5));
     EXPECT("");
     unblock('g');
     expect_timers_to_go_ahead();
+}
+
+SCENARIO(a_due_timer_waits_for_at_most_256_of_a_workers_jobs, WITH_THREADS)
+{
+    expect_timers_to_go_ahead_on_one_worker(1);
+}
+
+SCENARIO(a_due_timer_waits_for_at_most_256_jobs_of_a_workers_other_stripes, THREADED)
+{
+    expect_timers_to_go_ahead_on_one_worker(32);
 }
 
 static lnw_next arm_a_due_timer(const lnw_call *call, struct probe *self)
@@ -311,6 +321,18 @@ SCENARIO(a_timer_that_comes_due_during_a_long_poll_goes_ahead_too, EMBEDDED)
     assert_true(lnw_poll(sched, 100000) > 5000);
     assert_int_equal(probe('t')->runs, 2);
     expect_timers_to_go_ahead();
+}
+
+SCENARIO(a_past_deadline_does_not_wait_for_a_coarse_tick, REAL_TIME)
+{
+    START(.tick = LNW_SEC(10));
+    /* Five ticks are longer than a hang. */
+    lnw_ns start = monotonic_now();
+    for (int i = 0; i < 5; i++) {
+        after(KEY, 't', -1);
+        EXPECT("t1 t:done");
+        assert_true(monotonic_now() - start < HANG);
+    }
 }
 
 int main(void)

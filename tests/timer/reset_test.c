@@ -131,8 +131,7 @@ SCENARIO(an_earlier_deadline_wakes_a_timer_thread_that_is_going_to_sleep, THREAD
     START(.tick = LNW_US(10));
     for (unsigned round = 1; round <= 300; round++) {
         lnw_timer timer = after(KEY, 't', HOUR);
-        for (lnw_ns resume = monotonic_now() + (lnw_ns)round * 300; monotonic_now() < resume;)
-            continue;
+        spin_for((lnw_ns)round * 300);
         assert_ok(lnw_reset(sched, timer, 0));
         AWAIT(probe('t')->releases == round);
     }
