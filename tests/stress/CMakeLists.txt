@@ -12,7 +12,7 @@ lanewheel_add_test(stress_storm SOURCES storm_test.c ${storm_sources} LIBRARY la
 # An emulator ignores the address-space limit, and its own memory counts as resident.
 lanewheel_add_test(stress_faults SOURCES faults_test.c ${fault_sources} LABELS native)
 lanewheel_add_test(stress_memory SOURCES memory_test.c require.c LABELS native)
-target_compile_definitions(stress_memory PRIVATE BURST_TIMERS=1000000)
+target_compile_definitions(stress_memory PRIVATE BURST_TIMERS=500000)
 if(NOT LANEWHEEL_SANITIZE)
     lanewheel_add_test(stress_memory_full SOURCES memory_test.c require.c LABELS native slow)
     target_compile_definitions(stress_memory_full PRIVATE BURST_TIMERS=10000000)

@@ -1,6 +1,8 @@
 /* The calls and callbacks of calls.h. */
 #include "calls.h"
 
+#include <sched.h>
+
 #include "dice.h"
 #include "require.h"
 #include "support/wait.h"
@@ -245,17 +247,23 @@ static void share_timer(struct caller *caller, struct entry *timer)
         cancel_timer(caller, old);
 }
 
-static void arm(struct caller *caller)
+static struct entry *arm_new(struct caller *caller)
 {
     struct entry *timer = any_entry(caller);
     if (!timer)
-        return;
+        return NULL;
     timer->is_timer = true;
     timer->periodic = chance(caller, 4);
     timer->resetter = caller->in_callback || chance(caller, 2) ? NULL : caller;
     bool was_stopped = caller->target->stopped;
     lnw_status answer = arm_somehow(caller, timer);
-    if (admitted(caller, timer, answer, door_answers(caller, was_stopped)))
+    return admitted(caller, timer, answer, door_answers(caller, was_stopped)) ? timer : NULL;
+}
+
+static void arm(struct caller *caller)
+{
+    struct entry *timer = arm_new(caller);
+    if (timer)
         share_timer(caller, timer);
 }
 
@@ -465,6 +473,21 @@ void call_anything(struct caller *caller)
     calls_in_progress--;
 }
 
+/* Returns the moment it is released, so the next call meets threads on their way to sleep. */
+void call_and_await(struct caller *caller)
+{
+    struct entry *entry = NULL;
+    if (chance(caller, 4))
+        entry = arm_new(caller);
+    else if (submit_into(caller, NULL))
+        entry = caller->last_job;
+    while (entry && !LOAD(entry->released)) {
+        if (atomic_exchange_explicit(&entry->far_off, false, memory_order_relaxed))
+            (chance(caller, 8) ? cancel_timer : reset_timer)(caller, entry);
+        sched_yield();
+    }
+}
+
 /* Callbacks */
 
 static struct caller callback_caller(struct entry *entry)
@@ -511,7 +534,7 @@ static lnw_next run(const lnw_call *call, void *arg)
     struct caller caller = callback_caller(entry);
     if (entry->ticket.id)
         REQUIRE_STATUS(lnw_complete(call->sched, entry->ticket, LNW_DONE), LNW_ESTALE);
-    if (chance(&caller, 12))
+    if (!LOAD(caller.target->calm) && chance(&caller, 12))
         act_on_own_work(&caller, entry, call);
     lnw_next result =
         !entry->is_timer && hold_up(&caller, 16) ? LNW_PENDING : any_result(&caller, entry);

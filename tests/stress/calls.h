@@ -35,6 +35,10 @@ struct caller {
 void call_anything(struct caller *caller);
 void call_stop(struct caller *caller, lnw_stop_mode mode);
 
+/* Adds one job or timer to an idle scheduler and waits for its release, making no call that could
+ * make up for a lost wake-up. */
+void call_and_await(struct caller *caller);
+
 /* Completes each pending job and makes no other call, so it may race with lnw_destroy(). */
 void complete_pending(struct caller *caller);
 

@@ -1,8 +1,6 @@
 /* Memory and threads run out. Each call gives a clear status, nothing accepted is lost, nothing
  * leaks, and the scheduler recovers when the fault is gone. */
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -186,14 +184,13 @@ static void shut_down(void)
 /* Runs a life on a thread of its own, whose caches go when it does. */
 static void run_trial(struct trial settings, void *(*life)(void *))
 {
-    size_t threads = process_threads();
     trial = settings;
     ledger_clear();
     alarm(SECONDS_IF_HUNG);
     pthread_join(spawn(life, NULL), NULL);
     alarm(0);
     faults_lift();
-    WAIT_UNTIL(process_threads() <= threads);
+    WAIT_UNTIL(process_census("lnw-").threads == 0);
 }
 
 /* The Nth request fails */

@@ -8,7 +8,7 @@
 #include "relaxed.h"
 #include "support/wait.h"
 
-static _Atomic(uint64_t) rarity = 1;
+static _Atomic(uint64_t) rarity = UINT64_MAX;
 static _Atomic(uint64_t) next_seed;
 
 void jolts_vary(struct rng *rng)
@@ -16,6 +16,11 @@ void jolts_vary(struct rng *rng)
     static const uint64_t rarities[] = {2, 16, 128, 4096};
     STORE(rarity, PICK(rng, rarities));
     STORE(next_seed, rng_next(rng));
+}
+
+void jolts_cease(void)
+{
+    STORE(rarity, UINT64_MAX);
 }
 
 static void spin_for(lnw_ns duration)

@@ -6,5 +6,6 @@
 
 /* Picks how often, from now on, a thread is held up at a race point. */
 void jolts_vary(struct rng *rng);
+void jolts_cease(void);
 
 #endif

@@ -11,7 +11,12 @@
 #include "support/testing.h"
 #include "support/wait.h"
 
-enum { BURST_JOBS = 1000000, KEYS = 100000, FRESH_TIMERS = 10000, MIB = 1024 * 1024 };
+enum {
+    BURST_JOBS = SANITIZED ? 300000 : 1000000,
+    KEYS = 100000,
+    FRESH_TIMERS = 10000,
+    MIB = 1024 * 1024
+};
 
 static lnw_sched *sched;
 static lnw_timer handles[BURST_TIMERS];

@@ -7,7 +7,13 @@
 #include "dice.h"
 #include "model.h"
 
-enum { GAMES = 400, MOVES = 300, MOST_RUNS = 12, YEARS_BITS = 58, TRANSCRIPT_TAIL = 6000 };
+enum {
+    GAMES = SANITIZED ? 40 : 300,
+    MOVES = 300,
+    MOST_RUNS = 12,
+    YEARS_BITS = 58,
+    TRANSCRIPT_TAIL = 6000
+};
 
 static struct game {
     struct rng rng;

@@ -271,6 +271,18 @@ static void keep_stale_handles(struct target *target)
     }
 }
 
+/* In a crowd, the next call makes up for a lost wake-up. Here nothing does. */
+static size_t let_it_drip(struct storm *storm)
+{
+    books_open(storm->target.ceiling.pinned);
+    start(storm, &storm->completer, keep_completing);
+    for (lnw_ns end = monotonic_now() + LNW_MS(WAVE_STEPS); monotonic_now() < end;)
+        call_and_await(&storm->conductor);
+    WAIT_UNTIL(books_balance() && is_idle(storm->target.sched));
+    dismiss(&storm->completer);
+    return books_audit();
+}
+
 static void check_totals(struct storm *storm)
 {
     lnw_stats stats;
@@ -332,7 +344,9 @@ size_t storm_blow(struct storm *storm)
     dismiss(&storm->completer);
     size_t accepted = books_audit();
     keep_stale_handles(&storm->target);
+    accepted += let_it_drip(storm);
     check_totals(storm);
+    jolts_cease();
     check_room_is_exact(&storm->target);
     dismiss_event_loop(storm);
     alarm(0);

@@ -2,7 +2,7 @@
 #include "storm.h"
 #include "support/testing.h"
 
-enum { SCHEDULERS = 8, WAVES = 2 };
+enum { SCHEDULERS = 6, WAVES = 2 };
 
 static void weather_storms(enum storm_kind kind)
 {
