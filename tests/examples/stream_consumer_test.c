@@ -41,6 +41,14 @@ static void await_full_consumer(struct server *server)
     WAIT_UNTIL(SERVER_COUNT(server, "LLEN handled:4") >= MAX_JOBS / 2);
 }
 
+static void start_and_fill(struct server *server, struct child *consumer)
+{
+    produce(server);
+    block_key_0(server);
+    CHILD_START(consumer, EXAMPLE, server->port, "0");
+    await_full_consumer(server);
+}
+
 static void await_partition(struct server *server, int partition)
 {
     for (int key = partition; key < KEYS; key += PARTITIONS)
@@ -88,10 +96,7 @@ static void a_full_consumer_stops_reading_and_stops_cleanly(void **state)
 {
     struct server *server = *state;
     struct child consumer;
-    produce(server);
-    block_key_0(server);
-    CHILD_START(&consumer, EXAMPLE, server->port, "0");
-    await_full_consumer(server);
+    start_and_fill(server, &consumer);
     child_terminate(&consumer);
     assert_in_range(pending(server, 0), 1, MAX_JOBS + BATCH);
 
@@ -105,10 +110,7 @@ static void a_failing_key_retries_in_place(void **state)
 {
     struct server *server = *state;
     struct child consumer;
-    produce(server);
-    block_key_0(server);
-    CHILD_START(&consumer, EXAMPLE, server->port, "0");
-    await_full_consumer(server);
+    start_and_fill(server, &consumer);
     unblock_key_0(server);
     expect_all_in_order(server, 0, 0);
     child_terminate(&consumer);
