@@ -23,12 +23,6 @@ void jolts_cease(void)
     STORE(rarity, UINT64_MAX);
 }
 
-static void spin_for(lnw_ns duration)
-{
-    for (lnw_ns end = monotonic_now() + duration; monotonic_now() < end;)
-        cpu_relax();
-}
-
 void race_point(void)
 {
     static _Thread_local struct rng rng;
