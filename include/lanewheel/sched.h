@@ -59,7 +59,9 @@ LNW_API lnw_status lnw_join(lnw_sched *sched, lnw_ns timeout);
 LNW_API lnw_status lnw_destroy(lnw_sched *sched);
 
 /** Embedded mode: a descriptor that is readable while lnw_poll() has work. Only watch it; the
- *  scheduler reads and closes it. @return The descriptor, or a negative status. */
+ *  scheduler reads and closes it. After a stop, keep polling until lnw_join() with a timeout of 0
+ *  answers ::LNW_OK: lnw_destroy() would wait for ever on a pending job that your loop completes.
+ *  @return The descriptor, or a negative status. */
 LNW_API int lnw_fd(lnw_sched *sched);
 
 /** Embedded and virtual mode: runs what is ready, up to `budget` callbacks (above 0). Never waits.

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t id; /**< Private. */
 } lnw_timer;
 
-/** What a run returns: one of the four constants below, or lnw_again(). */
+/** What a run returns: one of the constants below, or lnw_again(). */
 typedef int64_t lnw_next;
 
 /** A job or a one-shot timer ends. A periodic timer waits for its next beat. */
@@ -30,8 +30,10 @@ typedef int64_t lnw_next;
 /** End as done, a periodic timer too. */
 #define LNW_STOP INT64_C(-2)
 /** The job finishes elsewhere: see lnw_defer(). Without a ticket this counts as ::LNW_FAILED, and
- *  so does any other negative number. */
+ *  so does a negative number that has no name here. */
 #define LNW_PENDING INT64_C(-3)
+/** As ::LNW_FAILED with no attempts left: for a failure that no retry can mend. */
+#define LNW_GIVE_UP INT64_C(-4)
 
 /** Asks for another run after `delay`. It counts as an attempt, but lnw_retry.attempts does not
  *  limit it. A job stays first in its key's line meanwhile; a periodic timer keeps its phase. */

@@ -23,9 +23,14 @@ static void begin_retry(struct stripe *stripe, struct lane *lane, lnw_ns delay)
     /* Virtual time must move, or a job that always retries would never let it. */
     if (delay == 0 && !stripe->exec->virtual_time)
         return;
+    lnw_ns when = time_add(keeper->now(keeper->self), MAX_OF(delay, 1));
+    if (when == LNW_NEVER) {
+        lane->hold = HOLD_NO_DEADLINE;
+        return;
+    }
     stripe->retrying++;
     flush_note_retry(stripe, lane->first.position, 1);
-    arm_retry(stripe, lane, time_add(keeper->now(keeper->self), MAX_OF(delay, 1)));
+    arm_retry(stripe, lane, when);
     /* A virtual wait that sleeps on this job must now move the clock. */
     if (stripe->exec->virtual_time)
         alarm_ring(stripe->exec->alarm);
@@ -48,6 +53,8 @@ void hold_review_retry(struct stripe *stripe, struct lane *lane)
             hold_end_retry(stripe, lane);
         else
             arm_retry(stripe, lane, lane->retry_at);
+    } else if (doomed && lane->hold == HOLD_NO_DEADLINE) {
+        lane->hold = HOLD_NOTHING;
     } else if (doomed) {
         keeper->cancel_wakeup(keeper->self, lane->wakeup);
         hold_end_retry(stripe, lane);

@@ -154,7 +154,7 @@ static void move_to(struct stripe *stripe, struct lane *lane, enum lane_list lis
 
 void lane_review(struct stripe *stripe, struct lane *lane)
 {
-    if (lane_retries(lane))
+    if (lane_retries(lane) || lane->hold == HOLD_NO_DEADLINE)
         hold_review_retry(stripe, lane);
     move_to(stripe, lane, list_for(stripe, lane));
     bool is_empty = !lane->running && !lane->first.record.task && !lane->jobs && !lane->timers;

@@ -26,9 +26,18 @@ struct waiting {
  *      |                v                               |
  *      |            COMPLETED -- run returns --+        |
  *      +----------- run returns ---------------+--------+--> NOTHING, with or without a verdict
- *                                              +--> RETRY (UNARMED while memory is out) --> NOTHING
- */
-enum hold { HOLD_NOTHING, HOLD_DEFERRED, HOLD_COMPLETED, HOLD_PENDING, HOLD_RETRY, HOLD_UNARMED };
+ *                                              +--> RETRY --> NOTHING
+ *
+ * A retry with no wake-up is UNARMED while memory is out, or has NO_DEADLINE if it is for never. */
+enum hold {
+    HOLD_NOTHING,
+    HOLD_DEFERRED,
+    HOLD_COMPLETED,
+    HOLD_PENDING,
+    HOLD_RETRY,
+    HOLD_UNARMED,
+    HOLD_NO_DEADLINE
+};
 
 struct lane {
     struct keymap_node node;

@@ -19,7 +19,7 @@ struct verdict verdict_of(lnw_next result, const lnw_retry *retry, uint32_t atte
         return (struct verdict){LNW_END_DONE, 0};
     if (result > 0) /* undoes lnw_again() */
         return (struct verdict){WHY_UNDECIDED, result == LNW_NEVER ? LNW_NEVER : result - 1};
-    if (attempt >= retry->attempts)
+    if (attempt >= retry->attempts || result == LNW_GIVE_UP)
         return (struct verdict){LNW_END_FAILED, 0};
     return (struct verdict){WHY_UNDECIDED, verdict_backoff(retry, attempt, draw)};
 }
