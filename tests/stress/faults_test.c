@@ -31,6 +31,7 @@ static struct trial {
     lnw_stop_mode stop_mode;
 
     lnw_sched *sched;
+    atomic_bool over;
     struct gate gate;
     size_t timers_armed;
     lnw_timer timers[KEYS];
@@ -140,40 +141,35 @@ static void settle_timers(lnw_key keys)
     }
 }
 
-static void turn_the_crank(void)
+static void *keep_completing(void *unused)
 {
-    for (lnw_key key = 0; key < KEYS; key++)
-        if (atomic_exchange(&trial.pending[key], false))
-            REQUIRE_OK(lnw_complete(trial.sched, trial.tickets[key], LNW_FAILED));
+    for (; !trial.over; sleep_for(LNW_US(200)))
+        for (lnw_key key = 0; key < KEYS; key++)
+            if (atomic_exchange(&trial.pending[key], false))
+                REQUIRE_OK(lnw_complete(trial.sched, trial.tickets[key], LNW_FAILED));
+    return unused;
+}
+
+static bool timers_have_ended(void)
+{
     if (trial.config->mode == LNW_VIRTUAL)
         REQUIRE_OK(lnw_advance(trial.sched, LNW_MS(5)));
     struct pollfd ready = {.fd = lnw_fd(trial.sched), .events = POLLIN};
     if (trial.config->mode == LNW_EMBEDDED && poll(&ready, 1, 0) == 1)
         REQUIRE(lnw_poll(trial.sched, INT32_MAX) >= 0);
-}
-
-static bool all_has_ended(void)
-{
-    turn_the_crank();
-    return trial.timers_released == trial.timers_armed && lnw_flush(trial.sched, 0) == LNW_OK;
+    return trial.timers_released == trial.timers_armed;
 }
 
 static void see_work_through(void)
 {
-    WAIT_UNTIL(all_has_ended());
+    REQUIRE_OK(lnw_flush(trial.sched, LNW_NEVER));
     REQUIRE(trial.jobs_done == ledger_totals().accepted);
-}
-
-static bool has_joined(void)
-{
-    turn_the_crank();
-    return lnw_join(trial.sched, 0) == LNW_OK;
+    WAIT_UNTIL(timers_have_ended());
 }
 
 static void shut_down(void)
 {
     REQUIRE_OK(lnw_stop(trial.sched, trial.stop_mode));
-    WAIT_UNTIL(has_joined());
     REQUIRE_OK(lnw_destroy(trial.sched));
     struct ledger_totals totals = ledger_totals();
     REQUIRE(totals.releases == totals.accepted && totals.faults == 0);
@@ -181,13 +177,16 @@ static void shut_down(void)
     REQUIRE(trial.timers_released == trial.timers_armed);
 }
 
-/* Runs a life on a thread of its own, whose caches go when it does. */
+/* Runs a life on threads of its own, whose caches go when they do. */
 static void run_trial(struct trial settings, void *(*life)(void *))
 {
     trial = settings;
     ledger_clear();
     alarm(SECONDS_IF_HUNG);
+    pthread_t completer = spawn(keep_completing, NULL);
     pthread_join(spawn(life, NULL), NULL);
+    trial.over = true;
+    pthread_join(completer, NULL);
     alarm(0);
     faults_lift();
     WAIT_UNTIL(process_census("lnw-").threads == 0);
@@ -313,18 +312,20 @@ static void hold_workers(void)
         }
 }
 
-/* Returns the first key that could not be paused. */
-static lnw_key use_up_pools(void)
+/* Each step takes all there is of one thing: lanes, queues, timers, then the wheel's mail. */
+static void use_up_pools(void)
 {
-    lnw_key key = LEDGER_KEYS;
-    while (REQUIRE_ANSWER(lnw_pause(trial.sched, key), ok_or_no_memory) == LNW_OK)
-        key++;
-    for (lnw_key line = 0; line < KEYS; line++)
-        while (submit((lnw_job){.key = line, .task = &plain}) == LNW_OK)
-            continue;
-    for (lnw_key i = 0; arm(i, &alarm_task, LNW_US(i % 5000), NULL) == LNW_OK; i++)
+    for (lnw_key key = LEDGER_KEYS;
+         REQUIRE_ANSWER(lnw_pause(trial.sched, key), ok_or_no_memory) == LNW_OK; key++)
         continue;
-    return key;
+    for (lnw_key key = 0; key < KEYS; key++)
+        while (submit((lnw_job){.key = key, .task = &plain}) == LNW_OK)
+            continue;
+    for (lnw_key key = 0; arm(key, &alarm_task, LNW_US(key % 5000), NULL) == LNW_OK; key++)
+        continue;
+    for (lnw_ns delay = LNW_SEC(3000); delay > LNW_SEC(2980); delay -= LNW_SEC(1))
+        for (lnw_key key = 0; key < KEYS; key++)
+            REQUIRE_OK(lnw_reset(trial.sched, trial.timers[key], delay));
 }
 
 static void live_through_famine(void (*begin)(void), void (*end)(void))
@@ -338,14 +339,14 @@ static void live_through_famine(void (*begin)(void), void (*end)(void))
     REQUIRE(trial.timers_armed == KEYS);
 
     begin();
-    lnw_key paused_end = use_up_pools();
+    use_up_pools();
     settle_timers(KEYS);
     gate_open(&trial.gate);
     see_work_through();
     REQUIRE(trial.timers_done == trial.timers_armed - KEYS / 2);
     end();
 
-    REQUIRE_OK(lnw_pause(trial.sched, paused_end));
+    REQUIRE_OK(lnw_pause(trial.sched, UINT64_MAX));
     offer_work(KEYS);
     REQUIRE(trial.timers[KEYS - 1].node);
     begin();

@@ -23,6 +23,7 @@ static struct game {
     size_t key_count;
     int callbacks;
     bool driving;
+    bool tame; /* a wait has no timeout, so callbacks do nothing that could hold a job for good */
     lnw_ns last_callback_at;
     FILE *transcript;
     char *text;
@@ -114,7 +115,7 @@ static lnw_next any_result(void)
 {
     static const lnw_next results[] = {LNW_DONE,   LNW_DONE,   LNW_DONE, LNW_DONE,    LNW_FAILED,
                                        LNW_FAILED, LNW_FAILED, LNW_STOP, LNW_PENDING, INT64_MIN};
-    return one_in(&game.rng, 5) ? lnw_again(any_delay()) : PICK(&game.rng, results);
+    return !game.tame && one_in(&game.rng, 5) ? lnw_again(any_delay()) : PICK(&game.rng, results);
 }
 
 static struct work *any_draft(void)
@@ -335,7 +336,7 @@ static void enter_callback(void)
 
 static void make_calls_from_callback(void)
 {
-    while (one_in(&game.rng, 3))
+    while (!game.tame && one_in(&game.rng, 3))
         make_any_call();
     REQUIRE_STATUS(lnw_advance(game.sched, 1), LNW_EDEADLK);
 }
@@ -347,7 +348,7 @@ static lnw_next run(const lnw_call *call, void *arg)
     NOTE("run #%td attempt %" PRIu32 " due %" PRId64 " missed %" PRIu64, number_of(work),
          call->attempt, call->due, call->missed);
     model_run_begins(&model, work, call);
-    bool defers = !work->is_timer && one_in(&game.rng, 6);
+    bool defers = !game.tame && !work->is_timer && one_in(&game.rng, 6);
     if (defers) {
         NOTE("defer #%td", number_of(work));
         work->ticket = lnw_defer(call);
@@ -451,41 +452,54 @@ static void check_wait(lnw_status answer, lnw_ns deadline, bool satisfied)
     REQUIRE(model.now <= deadline);
 }
 
-static lnw_ns any_deadline(const char *wait)
+static bool may_never_end(const struct work *work)
 {
-    lnw_ns deadline = model.now + any_duration();
+    return is_job(work) &&
+           (work->stage == PENDING || work->due_max - model.now > INT64_C(1) << YEARS_BITS);
+}
+
+static lnw_ns any_deadline(const char *wait, bool needs_stop)
+{
+    game.tame = (model.stopped || !needs_stop) && model.paused_count == 0 &&
+                count_live(model.count, may_never_end) == 0 && one_in(&game.rng, 2);
+    lnw_ns deadline = game.tame ? LNW_NEVER : model.now + any_duration();
     NOTE("%s until %" PRId64, wait, deadline);
     return deadline;
+}
+
+static lnw_ns timeout_at(lnw_ns deadline)
+{
+    return deadline == LNW_NEVER ? LNW_NEVER : deadline - model.now;
 }
 
 static void flush(void)
 {
     size_t accepted = model.count;
-    lnw_ns deadline = any_deadline("flush");
-    lnw_status answer = lnw_flush(game.sched, deadline - model.now);
+    lnw_ns deadline = any_deadline("flush", false);
+    lnw_status answer = lnw_flush(game.sched, timeout_at(deadline));
     check_wait(answer, deadline, count_live(accepted, is_job) == 0);
 }
 
 static void join(void)
 {
-    lnw_ns deadline = any_deadline("join");
-    lnw_status answer = lnw_join(game.sched, deadline - model.now);
+    lnw_ns deadline = any_deadline("join", true);
+    lnw_status answer = lnw_join(game.sched, timeout_at(deadline));
     size_t live = count_live(model.count, is_job) + count_live(model.count, is_timer);
     check_wait(answer, deadline, model.stopped && live == 0);
 }
 
 static void wait_for_group(void)
 {
-    lnw_ns deadline = any_deadline("wait for all");
-    lnw_status answer = lnw_group_wait_all(game.group, deadline - model.now);
+    lnw_ns deadline = any_deadline("wait for all", false);
+    lnw_status answer = lnw_group_wait_all(game.group, timeout_at(deadline));
     check_wait(answer, deadline, count_live(model.count, is_member) == 0);
 }
 
 static void wait_for_member(void)
 {
     lnw_outcome outcome;
-    lnw_ns deadline = any_deadline("wait for any");
-    lnw_status answer = lnw_group_wait_any(game.group, deadline - model.now, &outcome);
+    lnw_ns deadline = any_deadline("wait for any", false);
+    lnw_status answer = lnw_group_wait_any(game.group, timeout_at(deadline), &outcome);
     size_t live = count_live(model.count, is_member);
     size_t members = 0;
     for (size_t i = 0; i < model.count; i++)
@@ -510,7 +524,7 @@ static void drive(void (*driver)(void))
     game.last_callback_at = model.now;
     game.driving = true;
     driver();
-    game.driving = false;
+    game.driving = game.tame = false;
     REQUIRE(lnw_now(game.sched) == model.now);
 }
 

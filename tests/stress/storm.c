@@ -14,7 +14,7 @@
 #include "require.h"
 #include "support/wait.h"
 
-enum { MOST_ACTORS = 6, WAVE_STEPS = 40, WAVE_SECONDS_IF_HUNG = 60 };
+enum { MOST_ACTORS = 6, MOST_HOARDED = 2048, WAVE_STEPS = 40, WAVE_SECONDS_IF_HUNG = 60 };
 
 /* A thread that calls the scheduler until it is told to quit. */
 struct actor {
@@ -211,18 +211,34 @@ static void resume_all_keys(struct target *target)
         REQUIRE_OK(lnw_resume(target->sched, key));
 }
 
+/* Takes pooled lanes, under keys that nobody uses. Returns the key after the last. */
+static lnw_key hoard_lanes(lnw_sched *sched, lnw_key key)
+{
+    while (key < MOST_HOARDED && lnw_pause(sched, key) == LNW_OK)
+        key++;
+    return key;
+}
+
 static void let_it_rage(struct storm *storm, uint64_t steps)
 {
     struct rng *rng = &storm->conductor.rng;
+    struct target *target = &storm->target;
+    lnw_key hoard_end = BOOKS_KEYS;
     for (; steps > 0; steps--) {
-        if (storm->target.faulty && one_in(rng, 2))
-            fault_inject((struct fault){one_in(rng, 3) ? THREADS : MEMORY, .lasting = true});
+        enum resource lacking = one_in(rng, 3) ? THREADS : MEMORY;
+        if (target->faulty && one_in(rng, 2)) {
+            fault_inject((struct fault){lacking, .lasting = true});
+            if (lacking == MEMORY && one_in(rng, 8))
+                hoard_end = hoard_lanes(target->sched, hoard_end);
+        }
         sleep_for(LNW_MS(1));
-        resume_all_keys(&storm->target);
+        resume_all_keys(target);
         if (one_in(rng, 8))
             faults_lift();
     }
     faults_lift();
+    while (hoard_end > BOOKS_KEYS)
+        REQUIRE_OK(lnw_resume(target->sched, --hoard_end));
 }
 
 /* An actor may be waiting for a job whose key another has paused. */
