@@ -72,7 +72,7 @@ SCENARIO(work_that_arrives_long_after_the_block_began_still_moves_on, THREADED)
 SCENARIO(each_blocked_key_gets_a_worker_until_max_workers_are_in_use, THREADED)
 {
     START(.workers = 1, .max_workers = 8);
-    for (char name = 'a'; name <= 'h'; name++)
+    for (int name = 'a'; name <= 'h'; name++)
         block((lnw_key)name, name);
     submit(KEY, "x");
     sleep_for(LNW_MS(20));

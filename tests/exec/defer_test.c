@@ -3,7 +3,7 @@
 
 static lnw_status try_to_complete(size_t name)
 {
-    return lnw_complete(sched, probe_ticket((char)name), LNW_DONE);
+    return lnw_complete(sched, probe_ticket((int)name), LNW_DONE);
 }
 
 SCENARIO(a_pending_job_holds_its_line_but_no_worker, EVERY_MODE)
@@ -134,11 +134,12 @@ SCENARIO(of_racing_completions_exactly_one_wins, WITH_THREADS)
 {
     START();
     pend(KEY, 'a');
-    struct errand *rivals[4];
-    for (size_t i = 0; i < COUNT_OF(rivals); i++)
+    enum { RIVALS = 4 };
+    struct errand *rivals[RIVALS];
+    for (size_t i = 0; i < RIVALS; i++)
         rivals[i] = errand_start(try_to_complete, 'a');
     int wins = 0;
-    for (size_t i = 0; i < COUNT_OF(rivals); i++)
+    for (size_t i = 0; i < RIVALS; i++)
         wins += errand_finish(rivals[i]) == LNW_OK;
     assert_int_equal(wins, 1);
     EXPECT("a:done");

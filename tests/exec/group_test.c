@@ -15,7 +15,7 @@ static void start_with_pending_members(const char *names)
     }
 }
 
-static void expect_outcome(const lnw_outcome *outcome, char name, lnw_why why)
+static void expect_outcome(const lnw_outcome *outcome, int name, lnw_why why)
 {
     assert_int_equal(outcome->index, name - 'a');
     assert_ptr_equal(outcome->arg, probe(name));
@@ -24,7 +24,7 @@ static void expect_outcome(const lnw_outcome *outcome, char name, lnw_why why)
     assert_int_equal(outcome->end.attempts, probe(name)->runs);
 }
 
-static void expect_member(char name, lnw_why why)
+static void expect_member(int name, lnw_why why)
 {
     lnw_outcome outcome;
     assert_ok(lnw_group_outcome(group, (size_t)(name - 'a'), &outcome));

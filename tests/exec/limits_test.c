@@ -156,7 +156,7 @@ SCENARIO(a_quiet_scheduler_accepts_exactly_max_timers, EVERY_MODE)
 {
     START(.workers = 4, .max_timers = 100, .max_jobs = 1);
     for (lnw_key key = 0; key < 100; key++)
-        after(key % 8, (char)('a' + key % 8), 0);
+        after(key % 8, (int)('a' + key % 8), 0);
     AWAIT(stats().timers == 0);
     for (int i = 0; i < 100; i++)
         after(KEY, 'u', HOUR);

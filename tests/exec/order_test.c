@@ -64,7 +64,7 @@ SCENARIO(releases_run_on_workers_not_on_the_thread_that_ended_the_work, WITH_THR
     assert_ok(lnw_cancel_wait(sched, after(2, 'b', HOUR)));
     after(3, 'c', HOUR);
     scenario_destroy();
-    for (char name = 'a'; name <= 'c'; name++)
+    for (int name = 'a'; name <= 'c'; name++)
         assert_int_not_equal(probe(name)->release_thread, gettid());
 }
 

@@ -52,6 +52,16 @@ SCENARIO(stop_is_done_and_an_unknown_result_is_a_failure, EVERY_MODE)
     EXPECT("a1 a:done b1 b:failed c1 c:failed");
 }
 
+SCENARIO(giving_up_fails_a_job_though_it_has_attempts_left, EVERY_MODE)
+{
+    START();
+    SCRIPT("ap", .task = &thrice, .results = {LNW_GIVE_UP});
+    pend(KEY, 'p');
+    submit(KEY, "a");
+    complete('p', LNW_GIVE_UP);
+    EXPECT("p:failed a1 a:failed");
+}
+
 SCENARIO(again_counts_as_an_attempt_but_is_not_limited, EVERY_MODE)
 {
     START();

@@ -5,7 +5,7 @@ enum { STRIPES = 4 };
 
 static lnw_status offer_unordered(size_t name)
 {
-    return OFFER((char)name, .key = KEY, .unordered = true);
+    return OFFER((int)name, .key = KEY, .unordered = true);
 }
 
 SCENARIO(an_unordered_job_has_key_zero_and_stands_in_no_line, EVERY_MODE)
@@ -49,7 +49,7 @@ SCENARIO(one_threads_unordered_jobs_run_side_by_side, THREADED)
     SCRIPT("abcd", .blocks = true);
     for (size_t name = 'a'; name <= 'd'; name++)
         assert_ok(offer_unordered(name));
-    for (char name = 'a'; name <= 'd'; name++)
+    for (int name = 'a'; name <= 'd'; name++)
         AWAIT(probe(name)->runs);
 }
 

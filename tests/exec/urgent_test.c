@@ -68,7 +68,7 @@ SCENARIO(an_urgent_job_gets_a_temporary_worker_when_none_is_free, THREADED)
 
 static lnw_status transfer(size_t name)
 {
-    return OFFER((char)name, .key = KEY, .transfer = true);
+    return OFFER((int)name, .key = KEY, .transfer = true);
 }
 
 SCENARIO(a_transfer_returns_when_its_job_starts_not_when_it_ends, WITH_THREADS)

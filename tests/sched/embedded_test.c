@@ -14,7 +14,7 @@ static bool readable_within(lnw_ns timeout)
 }
 
 /* As an event loop does: polls only when the descriptor says so. */
-static void loop_until_released(char name)
+static void loop_until_released(int name)
 {
     for (int turns = 0; probe(name)->releases < probe(name)->accepted; turns++) {
         assert_in_range(turns, 0, 20);
@@ -142,7 +142,7 @@ static lnw_status feed(size_t key)
 {
     lnw_status status = LNW_OK;
     for (int i = 0; i < 2000 && status == LNW_OK; i++)
-        status = i % 2 ? offer(key, (char)('a' + key)) : offer_timer(key, (char)('a' + key), 0);
+        status = i % 2 ? offer(key, (int)('a' + key)) : offer_timer(key, (int)('a' + key), 0);
     return status;
 }
 

@@ -52,15 +52,16 @@ SCENARIO(a_flush_does_not_wait_for_later_jobs_nor_count_them_as_earlier_ones, EV
 
 SCENARIO(overlapping_flushes_each_wait_for_their_own_jobs, WITH_THREADS)
 {
-    struct errand *flushers[6];
+    enum { FLUSHERS = 6 };
+    struct errand *flushers[FLUSHERS];
     START();
-    for (size_t i = 0; i < COUNT_OF(flushers); i++) {
-        pend(i, (char)('a' + i));
+    for (size_t i = 0; i < FLUSHERS; i++) {
+        pend(i, (int)('a' + i));
         flushers[i] = errand_start_blocked(flush_on_errand, 0);
     }
-    for (size_t i = 0; i < COUNT_OF(flushers); i++) {
+    for (size_t i = 0; i < FLUSHERS; i++) {
         assert_false(errand_returned(flushers[i]));
-        complete((char)('a' + i), LNW_DONE);
+        complete((int)('a' + i), LNW_DONE);
         assert_ok(errand_finish(flushers[i]));
     }
 }

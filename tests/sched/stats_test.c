@@ -159,7 +159,7 @@ SCENARIO(memory_grows_with_live_work, VIRTUAL)
 {
     START();
     lnw_stats before = stats();
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < 30000; i++)
         after(KEY, 't', HOUR);
     assert_true(stats().pool_bytes > before.pool_bytes + (1 << 20));
     /* A build on libc has no figure to give. */

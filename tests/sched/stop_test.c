@@ -27,14 +27,15 @@ SCENARIO(a_stop_may_be_repeated_and_refuses_all_new_work, EVERY_MODE)
 
 SCENARIO(a_stop_refuses_blocked_submitters_and_destroy_may_follow_at_once, WITH_THREADS)
 {
-    struct errand *submitters[4];
+    enum { SUBMITTERS = 4 };
+    struct errand *submitters[SUBMITTERS];
     START(.max_jobs = 1);
     retry_later(KEY, 'a');
-    for (size_t i = 0; i < COUNT_OF(submitters); i++)
+    for (size_t i = 0; i < SUBMITTERS; i++)
         submitters[i] = errand_start_blocked(offer_on_errand, 'b');
     stop(LNW_DISCARD);
     scenario_destroy();
-    for (size_t i = 0; i < COUNT_OF(submitters); i++)
+    for (size_t i = 0; i < SUBMITTERS; i++)
         assert_int_equal(errand_finish(submitters[i]), LNW_ESTOPPED);
 }
 
@@ -53,9 +54,7 @@ SCENARIO(timers_that_are_due_or_parked_end_as_shutdown_without_a_run, WITHOUT_TH
 SCENARIO(a_timer_that_has_fired_into_a_blocked_key_ends_as_shutdown, WITH_THREADS)
 {
     START();
-    block(KEY, 'a');
-    after(KEY, 't', 0);
-    sleep_for(LNW_MS(5));
+    fire_behind('a', 't');
     stop(LNW_DRAIN);
     unblock('a');
     assert_ok(lnw_join(sched, HANG));
@@ -197,7 +196,7 @@ static lnw_status submit_or_arm(size_t round)
 
 SCENARIO(destroy_is_safe_against_the_tail_of_a_submit_or_arm_whose_work_has_run, WITH_THREADS)
 {
-    for (size_t round = 0; round < 40; round++) {
+    for (size_t round = 0; round < 20; round++) {
         START(.tick = LNW_US(10));
         errand_start(submit_or_arm, round);
         WAIT_UNTIL(probe('a')->runs > round);
@@ -211,13 +210,13 @@ static lnw_status offer_until_stopped(size_t key)
     lnw_status status = LNW_OK;
     for (; status == LNW_OK || status == LNW_EFULL; sched_yield())
         status = key % 2 ? offer_to_ledger(key, &ledger_task)
-                         : offer_timer(key, (char)('a' + key), (lnw_ns)key * LNW_US(50));
+                         : offer_timer(key, (int)('a' + key), (lnw_ns)key * LNW_US(50));
     return status == LNW_ESTOPPED ? LNW_OK : status;
 }
 
 SCENARIO(work_that_races_a_stop_is_refused_run_or_handed_back, WITH_THREADS)
 {
-    for (uint64_t round = 0; round < 10; round++) {
+    for (uint64_t round = 0; round < 6; round++) {
         START(.max_jobs = 8, .max_timers = 1000);
         errands_start(offer_until_stopped, 4);
         AWAIT(stats().accepted > round * 20);

@@ -127,10 +127,10 @@ SCENARIO(callbacks_run_only_on_workers_between_their_start_and_stop_hooks, WITH_
 SCENARIO(extra_workers_call_the_hooks_too, THREADED)
 {
     start_counting_workers();
-    for (char name = 'a'; name <= 'c'; name++)
+    for (int name = 'a'; name <= 'c'; name++)
         block((lnw_key)name, name);
     assert_true(probe('w')->answer >= 3);
-    for (char name = 'a'; name <= 'c'; name++)
+    for (int name = 'a'; name <= 'c'; name++)
         unblock(name);
     AWAIT(stats().completed == 3 && probe('w')->answer == 2);
 }

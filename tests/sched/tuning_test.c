@@ -86,10 +86,10 @@ SCENARIO(a_pinned_scheduler_refuses_a_new_worker_count_by_reconfigure, PINNED)
 SCENARIO(a_job_limit_set_below_the_backlog_still_limits, EVERY_MODE)
 {
     START();
-    for (char name = 'a'; name <= 'd'; name++)
+    for (int name = 'a'; name <= 'd'; name++)
         pend((lnw_key)name, name);
     TUNE(max_jobs, 2);
-    for (char name = 'a'; name <= 'c'; name++) {
+    for (int name = 'a'; name <= 'c'; name++) {
         assert_int_equal(try_offer((lnw_key)name, 'x'), LNW_EFULL);
         complete(name, LNW_DONE);
         AWAIT(stats().jobs == (uint64_t)('d' - name));
@@ -101,10 +101,10 @@ SCENARIO(a_job_limit_set_below_the_backlog_still_limits, EVERY_MODE)
 SCENARIO(a_timer_limit_set_below_the_backlog_still_limits, EVERY_MODE)
 {
     START();
-    for (char name = 'a'; name <= 'd'; name++)
+    for (int name = 'a'; name <= 'd'; name++)
         after((lnw_key)name, name, HOUR);
     TUNE(max_timers, 2);
-    for (char name = 'a'; name <= 'c'; name++) {
+    for (int name = 'a'; name <= 'c'; name++) {
         assert_int_equal(offer_timer((lnw_key)name, 'x', HOUR), LNW_EFULL);
         assert_ok(lnw_cancel_wait(sched, probe(name)->timer));
     }

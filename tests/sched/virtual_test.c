@@ -128,7 +128,7 @@ static struct trace jittery_history(uint64_t seed)
     probes_clear();
     START(.seed = seed);
     SCRIPT("abcdefgh", .task = &jittery, .act = fail_and_add_up_the_times);
-    for (char name = 'a'; name <= 'h'; name++)
+    for (int name = 'a'; name <= 'h'; name++)
         assert_ok(name % 2 ? offer((lnw_key)name, name) : offer_timer((lnw_key)name, name, 0));
     advance(HOUR);
     scenario_destroy();

@@ -17,7 +17,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace trace;         /* lock */
 static lnw_ticket tickets[PROBES]; /* lock */
 
-struct probe *probe(char name)
+struct probe *probe(int name)
 {
     return &probes[name - 'a'];
 }
@@ -27,13 +27,13 @@ static int name_of(const struct probe *self)
     return 'a' + (int)(self - probes);
 }
 
-const lnw_task *probe_task(char name)
+const lnw_task *probe_task(int name)
 {
     const lnw_task *task = probe(name)->script.task;
     return task ? task : &plain;
 }
 
-lnw_ticket probe_ticket(char name)
+lnw_ticket probe_ticket(int name)
 {
     pthread_mutex_lock(&lock);
     lnw_ticket ticket = tickets[name - 'a'];

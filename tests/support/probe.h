@@ -35,13 +35,12 @@ struct probe {
     struct script script;
     struct gate gate;
     lnw_timer timer;
-    atomic_uint accepted;
 
     /* Read these once the trace or a count shows that the callback has happened. */
     struct sighting seen[PROBE_RUNS]; /* the last holds the latest run */
     lnw_end end;
     pid_t release_thread;
-    atomic_uint runs, releases;
+    atomic_uint accepted, runs, releases;
     _Atomic lnw_ns answer; /* for `act` and `on_release` */
 };
 
@@ -52,10 +51,10 @@ struct probe {
 lnw_next probe_run(const lnw_call *call, void *arg);
 void probe_release(const lnw_end *end, void *arg);
 
-struct probe *probe(char name);
-const lnw_task *probe_task(char name);
+struct probe *probe(int name);
+const lnw_task *probe_task(int name);
 /* The ticket of its latest run that was scripted as LNW_PENDING. */
-lnw_ticket probe_ticket(char name);
+lnw_ticket probe_ticket(int name);
 
 /* Gives each probe in `names` the script. */
 #define SCRIPT(names, ...) probes_script(names, &(struct script){__VA_ARGS__})

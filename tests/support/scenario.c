@@ -143,7 +143,7 @@ void scenario_eventually(const char *events, const char *file, int line)
 
 static void unblock_probes(void)
 {
-    for (char name = 'a'; name <= 'z'; name++) {
+    for (int name = 'a'; name <= 'z'; name++) {
         gate_open(&probe(name)->gate);
         (void)lnw_complete(sched, probe_ticket(name), LNW_DONE);
     }
@@ -165,7 +165,7 @@ static int check_and_clean_up(void **state)
         assert_int_equal(stats().jobs + stats().timers, 0);
         scenario_destroy();
     }
-    for (char name = 'a'; name <= 'z'; name++)
+    for (int name = 'a'; name <= 'z'; name++)
         assert_int_equal(probe(name)->releases, probe(name)->accepted);
     struct ledger_totals totals = ledger_totals();
     assert_int_equal(totals.faults, 0);

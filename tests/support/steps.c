@@ -7,30 +7,30 @@ const lnw_task thrice = PROBE_TASK(.retry = {.attempts = 3, .base = LNW_MS(10)})
 const lnw_task keeping = PROBE_TASK(.unique = LNW_UNIQUE_KEEP);
 const lnw_task replacing = PROBE_TASK(.unique = LNW_UNIQUE_REPLACE);
 
-static lnw_status counted(char name, lnw_status answer)
+static lnw_status counted(int name, lnw_status answer)
 {
     probe(name)->accepted += answer == LNW_OK;
     return answer;
 }
 
-lnw_status offer(lnw_key key, char name)
+lnw_status offer(lnw_key key, int name)
 {
     return counted(name, lnw_submit(sched, key, probe_task(name), probe(name)));
 }
 
-lnw_status try_offer(lnw_key key, char name)
+lnw_status try_offer(lnw_key key, int name)
 {
     return counted(name, lnw_try_submit(sched, key, probe_task(name), probe(name)));
 }
 
-lnw_status offer_job(char name, lnw_job job)
+lnw_status offer_job(int name, lnw_job job)
 {
     job.task = probe_task(name);
     job.arg = probe(name);
     return counted(name, lnw_submit_job(sched, &job));
 }
 
-lnw_status offer_timer(lnw_key key, char name, lnw_ns delay)
+lnw_status offer_timer(lnw_key key, int name, lnw_ns delay)
 {
     struct probe *self = probe(name);
     return counted(name, lnw_after(sched, key, probe_task(name), self, delay, &self->timer));
@@ -38,7 +38,7 @@ lnw_status offer_timer(lnw_key key, char name, lnw_ns delay)
 
 lnw_status offer_on_errand(size_t name)
 {
-    return offer(KEY, (char)name);
+    return offer(KEY, (int)name);
 }
 
 lnw_status flush_on_errand(size_t unused)
@@ -99,20 +99,20 @@ void submit(lnw_key key, const char *names)
         assert_ok(offer(key, *names));
 }
 
-lnw_timer after(lnw_key key, char name, lnw_ns delay)
+lnw_timer after(lnw_key key, int name, lnw_ns delay)
 {
     assert_ok(offer_timer(key, name, delay));
     return probe(name)->timer;
 }
 
-lnw_timer at(lnw_key key, char name, lnw_ns when)
+lnw_timer at(lnw_key key, int name, lnw_ns when)
 {
     struct probe *self = probe(name);
     assert_ok(counted(name, lnw_at(sched, key, probe_task(name), self, when, &self->timer)));
     return self->timer;
 }
 
-lnw_timer every(lnw_key key, char name, lnw_ns first_delay, lnw_ns period)
+lnw_timer every(lnw_key key, int name, lnw_ns first_delay, lnw_ns period)
 {
     struct probe *self = probe(name);
     const lnw_task *task = probe_task(name);
@@ -120,38 +120,38 @@ lnw_timer every(lnw_key key, char name, lnw_ns first_delay, lnw_ns period)
     return self->timer;
 }
 
-static void expect_first_attempt(char name)
+static void expect_first_attempt(int name)
 {
-    EXPECT(((char[]){name, '1', '\0'}));
+    EXPECT(((char[]){(char)name, '1', '\0'}));
 }
 
-void block(lnw_key key, char name)
+void block(lnw_key key, int name)
 {
     probe(name)->script.blocks = true;
     assert_ok(offer(key, name));
     expect_first_attempt(name);
 }
 
-static void submit_with_result(lnw_key key, char name, lnw_next result)
+static void submit_with_result(lnw_key key, int name, lnw_next result)
 {
     probe(name)->script.results[0] = result;
     assert_ok(offer(key, name));
     expect_first_attempt(name);
 }
 
-void pend(lnw_key key, char name)
+void pend(lnw_key key, int name)
 {
     submit_with_result(key, name, LNW_PENDING);
 }
 
-void retry_later(lnw_key key, char name)
+void retry_later(lnw_key key, int name)
 {
     uint64_t retried = stats().retried;
     submit_with_result(key, name, lnw_again(HOUR));
     AWAIT(stats().retried > retried);
 }
 
-lnw_timer block_timer(lnw_key key, char name, lnw_ns period)
+lnw_timer block_timer(lnw_key key, int name, lnw_ns period)
 {
     probe(name)->script.blocks = true;
     lnw_timer timer = period ? every(key, name, 0, period) : after(key, name, 0);
@@ -159,12 +159,21 @@ lnw_timer block_timer(lnw_key key, char name, lnw_ns period)
     return timer;
 }
 
-void unblock(char name)
+lnw_timer fire_behind(int job, int timer)
+{
+    block(KEY, job);
+    after(KEY, timer, 0);
+    sleep_for(LNW_MS(5));
+    EXPECT("");
+    return probe(timer)->timer;
+}
+
+void unblock(int name)
 {
     gate_open(&probe(name)->gate);
 }
 
-void complete(char name, lnw_next result)
+void complete(int name, lnw_next result)
 {
     assert_ok(lnw_complete(sched, probe_ticket(name), result));
 }
@@ -212,7 +221,7 @@ lnw_key stranger_to(lnw_key key)
     return other;
 }
 
-void expect_runs_at_ms(char name, const lnw_ns *times, size_t count)
+void expect_runs_at_ms(int name, const lnw_ns *times, size_t count)
 {
     assert_int_equal(probe(name)->runs, count);
     for (size_t run = 0; run < count; run++)

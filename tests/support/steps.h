@@ -13,11 +13,11 @@ enum { KEY = 7 };
 extern const lnw_task thrice, keeping, replacing;
 
 /* Hand a probe to lnw_submit(), lnw_try_submit(), lnw_submit_job() and lnw_after(). */
-lnw_status offer(lnw_key key, char name);
-lnw_status try_offer(lnw_key key, char name);
+lnw_status offer(lnw_key key, int name);
+lnw_status try_offer(lnw_key key, int name);
 #define OFFER(name, ...) offer_job(name, (lnw_job){__VA_ARGS__})
-lnw_status offer_job(char name, lnw_job job);
-lnw_status offer_timer(lnw_key key, char name, lnw_ns delay);
+lnw_status offer_job(int name, lnw_job job);
+lnw_status offer_timer(lnw_key key, int name, lnw_ns delay);
 
 /* For errands: offer a probe under KEY, flush, and join. */
 lnw_status offer_on_errand(size_t name);
@@ -40,18 +40,20 @@ void expect_ledger_runs(uint64_t runs);
 
 /* These assert that the scheduler accepts. The timer is also left in the probe. */
 void submit(lnw_key key, const char *names);
-lnw_timer after(lnw_key key, char name, lnw_ns delay);
-lnw_timer at(lnw_key key, char name, lnw_ns when);
-lnw_timer every(lnw_key key, char name, lnw_ns first_delay, lnw_ns period);
+lnw_timer after(lnw_key key, int name, lnw_ns delay);
+lnw_timer at(lnw_key key, int name, lnw_ns when);
+lnw_timer every(lnw_key key, int name, lnw_ns first_delay, lnw_ns period);
 
 /* Submit the probe, and return once it blocks in its run, or is pending, or waits an hour. */
-void block(lnw_key key, char name);
-void pend(lnw_key key, char name);
-void retry_later(lnw_key key, char name);
+void block(lnw_key key, int name);
+void pend(lnw_key key, int name);
+void retry_later(lnw_key key, int name);
 /* Arms a timer that is due, and returns once it blocks in its run. A period of 0 is a one-shot. */
-lnw_timer block_timer(lnw_key key, char name, lnw_ns period);
-void unblock(char name);
-void complete(char name, lnw_next result);
+lnw_timer block_timer(lnw_key key, int name, lnw_ns period);
+/* Blocks a job of KEY, and returns once the timer has fired and waits behind it. */
+lnw_timer fire_behind(int job, int timer);
+void unblock(int name);
+void complete(int name, lnw_next result);
 
 void flush(void);
 void advance(lnw_ns by);
@@ -65,6 +67,6 @@ lnw_key stranger_to(lnw_key key);
 /* Asserts that the probe ran exactly at these times, in milliseconds. */
 #define EXPECT_RUNS_AT_MS(name, ...)                                                               \
     expect_runs_at_ms(name, (lnw_ns[]){__VA_ARGS__}, COUNT_OF(((lnw_ns[]){__VA_ARGS__})))
-void expect_runs_at_ms(char name, const lnw_ns *times, size_t count);
+void expect_runs_at_ms(int name, const lnw_ns *times, size_t count);
 
 #endif

@@ -35,10 +35,7 @@ SCENARIO(the_next_poll_releases_a_cancelled_timer, WITHOUT_THREADS)
 SCENARIO(a_timer_cancelled_after_it_fired_into_a_blocked_key_never_runs, WITH_THREADS)
 {
     START();
-    block(KEY, 'a');
-    lnw_timer timer = after(KEY, 't', 0);
-    sleep_for(LNW_MS(5));
-    EXPECT("");
+    lnw_timer timer = fire_behind('a', 't');
     assert_ok(lnw_cancel(sched, timer));
     unblock('a');
     AWAIT(probe('t')->releases);
@@ -67,7 +64,7 @@ SCENARIO(a_cancel_during_a_run_says_so_and_no_run_follows, WITH_THREADS)
     const lnw_next results[] = {LNW_DONE, LNW_STOP, LNW_FAILED, lnw_again(0)};
     START();
     for (size_t i = 0; i < 2 * COUNT_OF(results); i++) {
-        char name = (char)('a' + i);
+        int name = (int)('a' + i);
         probe(name)->script = (struct script){.task = &thrice, .results = {results[i / 2]}};
         lnw_timer timer = block_timer(KEY, name, i % 2 ? LNW_MS(1) : 0);
         assert_int_equal(lnw_cancel(sched, timer), LNW_RUNNING);
@@ -75,7 +72,7 @@ SCENARIO(a_cancel_during_a_run_says_so_and_no_run_follows, WITH_THREADS)
         EXPECT("");
         unblock(name);
         char release[] = "?:cancelled";
-        release[0] = name;
+        release[0] = (char)name;
         EXPECT(release);
         assert_int_equal(probe(name)->end.attempts, 1);
     }
@@ -142,7 +139,7 @@ SCENARIO(cancel_wait_returns_after_the_release, EVERY_MODE)
 
 static lnw_status cancel_and_wait(size_t name)
 {
-    return lnw_cancel_wait(sched, probe((char)name)->timer);
+    return lnw_cancel_wait(sched, probe((int)name)->timer);
 }
 
 SCENARIO(cancel_wait_sits_out_a_run_in_progress, WITH_THREADS)

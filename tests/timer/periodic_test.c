@@ -4,7 +4,7 @@
 static const lnw_task catching_up = PROBE_TASK(.repeat = LNW_REPEAT_CATCH_UP);
 static const lnw_task delaying = PROBE_TASK(.repeat = LNW_REPEAT_DELAY);
 
-static void expect_beat(char name, unsigned run, lnw_ns due, uint64_t missed)
+static void expect_beat(int name, unsigned run, lnw_ns due, uint64_t missed)
 {
     assert_int_equal(probe(name)->seen[run].call.due, due);
     assert_int_equal(probe(name)->seen[run].call.missed, missed);

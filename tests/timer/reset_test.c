@@ -57,10 +57,7 @@ SCENARIO(a_reset_withdraws_a_firing_of_the_same_tick, VIRTUAL)
 SCENARIO(a_reset_withdraws_a_firing_that_waits_for_its_key, WITH_THREADS)
 {
     START();
-    block(KEY, 'a');
-    lnw_timer timer = after(KEY, 't', 0);
-    sleep_for(LNW_MS(5));
-    EXPECT("");
+    lnw_timer timer = fire_behind('a', 't');
     assert_int_equal(remaining(timer), 0);
     assert_ok(lnw_reset(sched, timer, HOUR));
     unblock('a');
@@ -89,7 +86,7 @@ SCENARIO(a_reset_during_a_run_replaces_any_result_but_stop, VIRTUAL)
     for (const char *name = "bcdes"; *name; name++)
         after(KEY, *name, 0);
     advance(HOUR);
-    for (char name = 'a'; name <= 'e'; name++) {
+    for (int name = 'a'; name <= 'e'; name++) {
         assert_int_equal(probe(name)->answer, LNW_RUNNING);
         EXPECT_RUNS_AT_MS(name, 0, 50);
     }

@@ -58,6 +58,16 @@ SCENARIO(a_failed_beat_does_not_end_a_heartbeat, EVERY_MODE)
     EVENTUALLY("t1 t1 t1 t:done");
 }
 
+SCENARIO(giving_up_fails_a_one_shot_and_only_one_beat_of_a_periodic_timer, EVERY_MODE)
+{
+    START();
+    SCRIPT("tu", .task = &thrice, .results = {LNW_GIVE_UP, LNW_STOP});
+    after(KEY, 't', 0);
+    EXPECT("t1 t:failed");
+    every(KEY, 'u', 0, LNW_MS(1));
+    EVENTUALLY("u1 u1 u:done");
+}
+
 SCENARIO(each_beat_has_its_own_attempts_and_retries_do_not_shift_the_phase, VIRTUAL)
 {
     START();

@@ -8,7 +8,7 @@ static void expect_same(lnw_timer left, lnw_timer right)
 
 static lnw_next arm_five(const lnw_call *call, struct probe *self)
 {
-    for (char name = 'a'; name <= 'e'; name++)
+    for (int name = 'a'; name <= 'e'; name++)
         probe(name)->answer = offer_timer(call->key, name, self->answer);
     return LNW_DONE;
 }
@@ -31,7 +31,7 @@ SCENARIO(of_five_keep_timers_only_the_first_runs, EVERY_MODE)
     for (lnw_ns delay = 0; delay <= LNW_MS(2); delay += LNW_MS(2)) {
         arm_five_twins(&keeping, delay);
         assert_int_equal(probe('a')->runs, 1);
-        for (char name = 'b'; name <= 'e'; name++) {
+        for (int name = 'b'; name <= 'e'; name++) {
             assert_int_equal(probe(name)->answer, LNW_EEXIST);
             expect_same(probe(name)->timer, probe('a')->timer);
         }
@@ -44,7 +44,7 @@ SCENARIO(of_five_replace_timers_only_the_last_runs, EVERY_MODE)
     for (lnw_ns delay = 0; delay <= LNW_MS(2); delay += LNW_MS(2)) {
         arm_five_twins(&replacing, delay);
         assert_int_equal(probe('e')->runs, 1);
-        for (char name = 'a'; name <= 'd'; name++) {
+        for (int name = 'a'; name <= 'd'; name++) {
             assert_int_equal(probe(name)->runs, 0);
             assert_int_equal(probe(name)->end.why, LNW_END_REPLACED);
         }
@@ -133,7 +133,7 @@ static lnw_status arm_many_twins(size_t thread)
 {
     lnw_status status = LNW_OK;
     for (int i = 0; i < 2000 && status == LNW_OK; i++)
-        status = offer_timer(KEY, (char)('a' + thread), HOUR);
+        status = offer_timer(KEY, (int)('a' + thread), HOUR);
     return status;
 }
 
