@@ -6,7 +6,7 @@ enum {
     LANE_TURNS = 2,     /* for each of the queue's, so that a lane shrinks under a steady stream */
     URGENT_STREAK = 64, /* then one ordinary job goes */
     MOST_CHORES = 256,  /* records moved aside in one hold of the lock */
-    TIMER_PREFETCH = 6
+    PREFETCH_DISTANCE = 6 /* records */
 };
 
 /* The record stays at the head of its queue. Lanes still run, and free what it needs. */
@@ -29,7 +29,7 @@ static void wake_lane(struct stripe *stripe, void *wakeup)
 
 static void pop_fired(struct stripe *stripe)
 {
-    const struct record *ahead = queue_peek_ahead(&stripe->fired, sizeof *ahead, TIMER_PREFETCH);
+    const struct record *ahead = queue_peek_ahead(&stripe->fired, sizeof *ahead, PREFETCH_DISTANCE);
     if (ahead)
         prefetch_to_write(ahead->arg);
     queue_pop(&stripe->fired, sizeof *ahead);
@@ -88,6 +88,11 @@ static bool set_aside(struct stripe *stripe, struct lane *lane, const struct job
 static struct job peek_job(struct stripe *stripe)
 {
     const struct record *record = queue_peek(&stripe->jobs);
+    const struct record *ahead = queue_peek_ahead(&stripe->jobs, sizeof *ahead, PREFETCH_DISTANCE);
+    if (ahead && ahead->rider && ahead->rider != &rider_of_unordered) {
+        prefetch_to_write(ahead->rider);
+        prefetch_to_write((const char *)ahead->rider + CACHE_LINE);
+    }
     return (struct job){*record, (int64_t)stripe->jobs.taken};
 }
 

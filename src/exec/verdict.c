@@ -31,7 +31,7 @@ void verdict_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stat
                                    [LNW_END_REPLACED] = &stats->replaced,
                                    [LNW_END_SHUTDOWN] = &stats->shut_down,
                                    [LNW_END_DROPPED] = &stats->dropped};
-    for (int why = LNW_END_FAILED; why < WHY_COUNT; why++) {
+    for (int why = LNW_END_FAILED; why <= LNW_END_DROPPED; why++) {
         *totals[why] += ended_as[why];
         ended -= ended_as[why];
     }

@@ -6,8 +6,8 @@
 #include <lanewheel/task.h>
 
 /* Stands where an lnw_why would, while work has not ended. */
-#define WHY_UNDECIDED ((lnw_why)7)
-enum { WHY_COUNT = LNW_END_DROPPED + 1 };
+#define WHY_UNDECIDED ((lnw_why)(LNW_END_DROPPED + 1))
+enum { WHY_COUNT = LNW_END_DROPPED + 2 };
 
 struct verdict {
     lnw_why why;  /* done, failed, or undecided if it runs again */
