@@ -42,10 +42,10 @@ FAST_PATH lnw_ns clock_upper_bound(void)
 /* The CPU time that the whole process has used. */
 lnw_ns clock_process_cpu(void);
 
-static inline lnw_ns time_add(lnw_ns time, lnw_ns delay)
+static inline lnw_ns time_add(lnw_ns base, lnw_ns delay)
 {
     lnw_ns sum;
-    if (__builtin_add_overflow(time, delay, &sum))
+    if (__builtin_add_overflow(base, delay, &sum))
         return delay < 0 ? INT64_MIN : LNW_NEVER;
     return sum;
 }

@@ -31,10 +31,9 @@ struct trim {
 };
 
 struct depot {
-    size_t magazine_capacity;
-
     alignas(CACHE_LINE) struct shelf stocked; /* any thread; each holds at least one node */
     struct shelf empty;                       /* any thread */
+    size_t magazine_capacity;                 /* fixed */
 
     alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the reserves */
     struct reserve nodes, magazines;

@@ -79,11 +79,11 @@ static inline lnw_ns entry_born(struct entry *entry)
     return atomic_load_explicit(&entry->born, memory_order_acquire);
 }
 
-static inline bool entry_swap(struct entry *entry, uint64_t expected, uint64_t word)
+static inline bool entry_swap(struct entry *entry, uint64_t from, uint64_t to)
 {
     race_point();
-    return atomic_compare_exchange_strong_explicit(&entry->word, &expected, word,
-                                                   memory_order_acq_rel, memory_order_relaxed);
+    return atomic_compare_exchange_strong_explicit(&entry->word, &from, to, memory_order_acq_rel,
+                                                   memory_order_relaxed);
 }
 
 /* Holds the entry, unless it has left that phase. */

@@ -25,17 +25,17 @@ struct borrower {
 };
 
 struct stock {
-    lnw_respool *pool;                /* fixed */
-    const lnw_respool_config *config; /* fixed */
     _Atomic(bool) closed;             /* written under the lock */
     _Atomic(uint32_t) entry_count;    /* written under the lock */
+    lnw_respool *pool;                /* fixed */
+    const lnw_respool_config *config; /* fixed */
 
     alignas(CACHE_LINE) struct stack idle; /* any thread */
     _Atomic(uint64_t) door;                /* any thread: the visitors, and whether to knock */
 
-    alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the rest */
-    size_t size;                              /* entries that are not vacant */
-    size_t shedding;                          /* of those, being destroyed to meet the limit */
+    pthread_mutex_t lock; /* guards the rest */
+    size_t size;          /* entries that are not vacant */
+    size_t shedding;      /* of those, being destroyed to meet the limit */
     struct entry *vacant;
     TAILQ_HEAD(, borrower) line;
     lnw_respool_stats stats; /* the limits, and what is not read from the entries */
