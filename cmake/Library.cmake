@@ -11,7 +11,8 @@ function(lanewheel_add_sources target)
     target_sources(${target} PRIVATE ${lanewheel_sources})
     target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}/include"
                                                 "${PROJECT_SOURCE_DIR}/src")
-    target_compile_options(${target} PRIVATE ${lanewheel_development_flags})
+    # The vectoriser merges loads of fields that were just stored singly, which stalls the CPU.
+    target_compile_options(${target} PRIVATE -fno-tree-slp-vectorize ${lanewheel_development_flags})
     set_target_properties(${target} PROPERTIES C_VISIBILITY_PRESET hidden
                                                POSITION_INDEPENDENT_CODE ON)
 endfunction()
@@ -33,7 +34,7 @@ function(lanewheel_prelink objects output)
         target_compile_options(${objects} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-flto>)
     endif()
 
-    set(lto $<$<BOOL:${LANEWHEEL_HAVE_LTO}>:-flto>)
+    set(lto $<$<BOOL:${LANEWHEEL_HAVE_LTO}>:-flto> -fno-tree-slp-vectorize)
     if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
         list(APPEND lto -fPIC -flto-partition=one -flinker-output=nolto-rel) # code, not bytecode
     endif()
