@@ -22,9 +22,4 @@ void subject_turn(int64_t patience);
 /* Returns once all deferred work is done and exactly this many timers are live. */
 void subject_settle(size_t timers);
 
-static inline void *as_pointer(uint64_t number)
-{
-    return (void *)(uintptr_t)number;
-}
-
 #endif

@@ -81,8 +81,10 @@ def churn_tables() -> list[Table]:
     return [Table("churn", "Node churn", "ns per get and put", rows, mean=2, chart=True)]
 
 
-def flood(peers: list[str], keys: int, producers: int = 1, zipf: int = 0) -> Commands:
-    return versus("jobs", peers, "flood", keys=keys, producers=producers, zipf=zipf, seconds=LAP)
+def flood(peers: list[str], keys: int, producers: int = 1, zipf: int = 0,
+          touch: int = 0) -> Commands:
+    return versus("jobs", peers, "flood", keys=keys, producers=producers, zipf=zipf, touch=touch,
+                  seconds=LAP)
 
 
 def throughput(name: str, title: str, rows: list[Row], **traits: bool) -> Table:
@@ -97,6 +99,8 @@ def job_tables() -> list[Table]:
         for keys, zipf in ((1, 0), (64, 0), (100 * K, 0), (100 * K, 1))
         for producers in (1, 2)
     ]
+    ordered.append(row("100k keys, each job touches its key's cache line",
+                       flood(peers, 100 * K, touch=1), "mjobs_per_s"))
     strands = [
         row(f"100k keys, {plural(producers, 'producer')}", flood(["Asio"], 100 * K, producers),
             "mjobs_per_s", Ratio(10))

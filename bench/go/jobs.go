@@ -5,29 +5,39 @@ import (
 	"math"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	step      = 1024
-	pickCount = 1 << 20
-	capacity  = 1 << 16
-	drainMark = math.MaxUint64
+	step        = 1024
+	pickCount   = 1 << 20
+	capacity    = 1 << 12
+	checkedKeys = 1024
 )
+
+// A job with no run asks its stripe to report.
+type job struct {
+	run      func(s *stream, key, arg uint64)
+	key, arg uint64
+}
 
 // A key's cache line.
 type line struct {
-	ran         uint32
+	touches     uint32
 	nextAllowed [15]uint32 // by producer
 }
 
 type stream struct {
-	stripes []chan uint64
+	stripes []chan job
+	ran     atomic.Uint32 // as of the last drain
+	touch   bool
 	drained sync.WaitGroup
 	picks   [pickCount]uint32
 	lines   []line
-	sent    [15]uint32      // by producer
 	delays  []time.Duration // optional
+	_       [64]byte        // keeps what producers write away from what consumers read
+	sent    [15]uint32      // by producer
 }
 
 func openStream(zipf bool) *stream {
@@ -40,25 +50,36 @@ func openStream(zipf bool) *stream {
 		}
 	}
 	for i := 0; i < runtime.NumCPU(); i++ {
-		s.stripes = append(s.stripes, make(chan uint64, capacity))
+		s.stripes = append(s.stripes, make(chan job, capacity))
 		go s.consume(s.stripes[i])
 	}
 	return s
 }
 
-func (s *stream) consume(jobs chan uint64) {
+func (s *stream) consume(jobs chan job) {
+	ran := uint32(0)
 	for job := range jobs {
-		if job == drainMark {
-			s.drained.Done()
+		if job.run != nil {
+			job.run(s, job.key, job.arg)
+			ran++
 			continue
 		}
-		line, producer, number := &s.lines[job>>40], uint8(job>>32), uint32(job)
-		check(number >= line.nextAllowed[producer], "out of order")
-		line.nextAllowed[producer] = number + 1
-		line.ran++
-		if s.delays != nil {
-			s.delays[number] = now() - s.delays[number]
-		}
+		s.ran.Add(ran)
+		ran = 0
+		s.drained.Done()
+	}
+}
+
+func runJob(s *stream, key, arg uint64) {
+	producer, number := arg>>32, uint32(arg)
+	if s.touch {
+		s.lines[key].touches++
+	} else if key < checkedKeys {
+		check(number >= s.lines[key].nextAllowed[producer], "out of order")
+		s.lines[key].nextAllowed[producer] = number + 1
+	}
+	if s.delays != nil {
+		s.delays[number] = now() - s.delays[number]
 	}
 }
 
@@ -67,7 +88,7 @@ func (s *stream) submit(producer, count uint32) {
 	for number := first; number < first+count; number++ {
 		key := uint64(s.picks[(producer*7919+number)%pickCount])
 		stripe := (key * 0x9e3779b97f4a7c15 >> 32) * uint64(len(s.stripes)) >> 32
-		s.stripes[stripe] <- key<<40 | uint64(producer)<<32 | uint64(number)
+		s.stripes[stripe] <- job{runJob, key, uint64(producer)<<32 | uint64(number)}
 	}
 	s.sent[producer] += count
 }
@@ -75,7 +96,7 @@ func (s *stream) submit(producer, count uint32) {
 func (s *stream) drain() {
 	s.drained.Add(len(s.stripes))
 	for _, stripe := range s.stripes {
-		stripe <- drainMark
+		stripe <- job{}
 	}
 	s.drained.Wait()
 }
@@ -88,11 +109,12 @@ func (s *stream) submitted() (total uint32) {
 }
 
 func (s *stream) checkAllRan() {
-	ran := uint32(0)
+	touches := uint32(0)
 	for i := range s.lines {
-		ran += s.lines[i].ran
+		touches += s.lines[i].touches
 	}
-	check(ran == s.submitted(), "jobs were lost")
+	check(s.ran.Load() == s.submitted(), "jobs were lost")
+	check(!s.touch || touches == s.submitted(), "touches were lost")
 }
 
 // Returns jobs a second.
@@ -115,6 +137,7 @@ func (s *stream) lap(producers int, length time.Duration) float64 {
 
 func flood() {
 	s, producers := openStream(option("zipf") > 0), int(option("producers"))
+	s.touch = option("touch") > 0
 	s.lap(producers, seconds("seconds")/3)
 	report("mjobs_per_s", s.lap(producers, seconds("seconds"))/1e6)
 	s.checkAllRan()

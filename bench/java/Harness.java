@@ -2,7 +2,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.Executor;
-import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.LinkedTransferQueue;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
@@ -101,15 +101,15 @@ final class Harness {
         Executor[] stripes = new Executor[count];
         Arrays.setAll(stripes, i -> {
             var stripe =
-                new ThreadPoolExecutor(1, 1, 0, TimeUnit.SECONDS, new LinkedBlockingQueue<>());
+                new ThreadPoolExecutor(1, 1, 0, TimeUnit.SECONDS, new LinkedTransferQueue<>());
             stripe.prestartCoreThread();
             return stripe;
         });
         return stripes;
     }
 
-    static Executor stripeOf(Executor[] stripes, long key) {
-        return stripes[(int)((key * 0x9e3779b97f4a7c15L >>> 32) * stripes.length >>> 32)];
+    static int stripeOf(long key, int stripes) {
+        return (int)((key * 0x9e3779b97f4a7c15L >>> 32) * stripes >>> 32);
     }
 
     /** Operations a second after three laps to warm up. Each lap ends with {@code drain}. */

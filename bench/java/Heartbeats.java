@@ -36,7 +36,8 @@ final class Heartbeats {
             this.key = key;
             due = began + (long)(Harness.draw(key) * PERIOD);
             Runnable body = key < HEARTS ? this::serve : this::block;
-            task = stripes == null ? body::run : () -> Harness.stripeOf(stripes, key).execute(body);
+            task = stripes == null ? body::run
+                                   : () -> stripes[Harness.stripeOf(key, THREADS)].execute(body);
         }
 
         void arm() {

@@ -6,20 +6,27 @@ import java.util.concurrent.Executor;
 
 /** The workloads of jobs/, on a JDK single-thread executor per stripe. */
 final class Jobs {
-    private static final int STEP = 1024, LINE = 16, PICKS = 1 << 20;
+    private static final int STEP = 1024, CHECKED_KEYS = 1024, LINE = 16, PICKS = 1 << 20;
     private static final int KEYS = Harness.count("keys");
     private static final Executor[] stripes = Harness.stripes(Harness.CPUS);
     private static final int[] picks = new int[PICKS];
-    /** A line per key: its count of jobs, then each producer's next allowed number. */
+    /** A line per key: its touches, then each producer's next allowed number. */
     private static final int[] lines = new int[KEYS * LINE];
+    /** A line per stripe, which counts its jobs. */
+    private static final long[] ran = new long[(Harness.CPUS + 1) * LINE];
+    private static boolean touch;
     private static final int[] sent = new int[LINE * LINE];
     private static final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
     private static long[] delays;
 
     private static void run(int key, int producer, int number) {
-        Harness.check(number >= lines[key * LINE + 1 + producer], "out of order");
-        lines[key * LINE + 1 + producer] = number + 1;
-        lines[key * LINE]++;
+        if (touch) {
+            lines[key * LINE]++;
+        } else if (key < CHECKED_KEYS) {
+            Harness.check(number >= lines[key * LINE + 1 + producer], "out of order");
+            lines[key * LINE + 1 + producer] = number + 1;
+        }
+        ran[(Harness.stripeOf(key, Harness.CPUS) + 1) * LINE]++;
         if (delays != null)
             delays[number] = System.nanoTime() - delays[number];
     }
@@ -28,7 +35,7 @@ final class Jobs {
         for (int i = 0; i < count; i++) {
             int number = sent[producer * LINE]++;
             int key = picks[(producer * 7919 + number) & (PICKS - 1)];
-            Harness.stripeOf(stripes, key).execute(() -> run(key, producer, number));
+            stripes[Harness.stripeOf(key, Harness.CPUS)].execute(() -> run(key, producer, number));
         }
         return count;
     }
@@ -46,15 +53,15 @@ final class Jobs {
     }
 
     private static void checkAllRan() {
-        long ran = 0;
-        for (int key = 0; key < KEYS; key++)
-            ran += lines[key * LINE];
-        Harness.check(ran == Arrays.stream(sent).asLongStream().sum(), "jobs were lost");
+        long submitted = Arrays.stream(sent).asLongStream().sum();
+        Harness.check(Arrays.stream(ran).sum() == submitted, "jobs were lost");
+        Harness.check(!touch || Arrays.stream(lines).sum() == submitted, "touches were lost");
     }
 
     static void flood() throws Exception {
         int producers = Harness.count("producers");
         Harness.check(producers < LINE, "too many producers");
+        touch = Harness.count("touch") > 0;
         drawPicks(Harness.count("zipf") > 0);
         double rate = Harness.race(producers, producer -> submit(producer, STEP), all -> drain());
         checkAllRan();
@@ -69,6 +76,7 @@ final class Jobs {
     private static double pace(int count, long gap) {
         Arrays.fill(sent, 0);
         Arrays.fill(lines, 0);
+        Arrays.fill(ran, 0);
         delays = new long[count];
         long cpu = threadCpu() - Harness.processCpu();
         long began = System.nanoTime();

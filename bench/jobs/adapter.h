@@ -12,10 +12,10 @@ extern "C" {
 void executor_start(size_t keys);
 /* Whatever makes the calling thread's submits fastest. */
 void *executor_producer(void);
-void executor_submit(void *producer, uint64_t key, uint64_t job);
+void executor_submit(void *producer, uint64_t key, void *arg);
 
-/* The workload's side: the executor calls it for each job. */
-void job_run(uint64_t job);
+/* The workload's side: the executor calls it for each job, through a pointer in its queue. */
+void job_run(uint64_t key, void *arg);
 
 #ifdef __cplusplus
 }

@@ -18,7 +18,7 @@ void *executor_producer(void)
     return nullptr;
 }
 
-void executor_submit(void * /*producer*/, uint64_t key, uint64_t job)
+void executor_submit(void * /*producer*/, uint64_t key, void *arg)
 {
-    asio::post(strands.at(key), [job] { job_run(job); });
+    asio::post(strands.at(key), [key, arg] { job_run(key, arg); });
 }

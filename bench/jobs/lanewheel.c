@@ -2,10 +2,9 @@
 #include "common/subject.h"
 #include "jobs/adapter.h"
 
-static lnw_next run(const lnw_call *call, void *job)
+static lnw_next run(const lnw_call *call, void *arg)
 {
-    (void)call;
-    job_run((uintptr_t)job);
+    job_run(call->key, arg);
     return LNW_DONE;
 }
 
@@ -22,7 +21,7 @@ void *executor_producer(void)
     return sched;
 }
 
-void executor_submit(void *producer, uint64_t key, uint64_t job)
+void executor_submit(void *producer, uint64_t key, void *arg)
 {
-    CHECK(lnw_submit(producer, key, &task, as_pointer(job)) == LNW_OK);
+    CHECK(lnw_submit(producer, key, &task, arg) == LNW_OK);
 }

@@ -12,7 +12,12 @@ namespace
 struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
     static const size_t BLOCK_SIZE = 1024;
 };
-using Queue = moodycamel::BlockingConcurrentQueue<uint64_t, Traits>;
+struct Job {
+    void (*run)(uint64_t key, void *arg);
+    uint64_t key;
+    void *arg;
+};
+using Queue = moodycamel::BlockingConcurrentQueue<Job, Traits>;
 using Tokens = std::vector<moodycamel::ProducerToken>;
 
 Queue *queues;
@@ -21,11 +26,11 @@ uint64_t stripes;
 void consume(Queue *queue)
 {
     moodycamel::ConsumerToken token(*queue);
-    std::array<uint64_t, 1024> jobs{};
+    std::array<Job, 1024> jobs{};
     for (;;) {
         size_t count = queue->wait_dequeue_bulk(token, jobs.begin(), jobs.size());
         for (size_t i = 0; i < count; i++)
-            job_run(jobs[i]);
+            jobs[i].run(jobs[i].key, jobs[i].arg);
     }
 }
 } // namespace
@@ -46,8 +51,9 @@ void *executor_producer(void)
     return tokens;
 }
 
-void executor_submit(void *producer, uint64_t key, uint64_t job)
+void executor_submit(void *producer, uint64_t key, void *arg)
 {
     size_t stripe = (key * 0x9e3779b97f4a7c15 >> 32) * stripes >> 32;
-    CHECK(queues[stripe].enqueue((*static_cast<Tokens *>(producer))[stripe], job));
+    CHECK(
+        queues[stripe].enqueue((*static_cast<Tokens *>(producer))[stripe], Job{job_run, key, arg}));
 }

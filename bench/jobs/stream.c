@@ -1,11 +1,11 @@
-/* See stream.h. A job is one word: its key's index (24 bits), producer (8) and number (32). */
+/* See stream.h. An argument packs its key's index (24 bits), producer (8) and number (32). */
 #include "jobs/stream.h"
 
 #include <math.h>
 
 #include "common/race.h"
 
-enum { STEP = 1024, WORDS_PER_LINE = CACHE_LINE / sizeof(uint32_t) };
+enum { STEP = 1024, CHECKED_KEYS = 1024, WORDS_PER_LINE = CACHE_LINE / sizeof(uint32_t) };
 
 struct producer {
     void *handle;
@@ -19,15 +19,29 @@ static size_t pick_mask;
 static uint32_t *next_allowed; /* by key, then producer */
 static size_t words_per_key;
 static struct producer **producers;
+static struct line {
+    _Alignas(CACHE_LINE) uint64_t touches;
+} * lines; /* by key, with stream.touch */
 
-void job_run(uint64_t job)
+static void run_numbered(uint64_t job)
 {
     uint32_t number = (uint32_t)job;
-    uint32_t *allowed = &next_allowed[(job >> 40) * words_per_key + (uint8_t)(job >> 32)];
-    CHECK(number >= *allowed);
-    *allowed = number + 1;
+    if (job >> 40 < CHECKED_KEYS) {
+        uint32_t *allowed = &next_allowed[(job >> 40) * words_per_key + (uint8_t)(job >> 32)];
+        CHECK(number >= *allowed);
+        *allowed = number + 1;
+    }
     if (stream.body)
         stream.body(number);
+}
+
+void job_run(uint64_t key, void *arg)
+{
+    (void)key;
+    if (stream.touch)
+        ((struct line *)arg)->touches++;
+    else
+        run_numbered((uintptr_t)arg);
     tally_add();
 }
 
@@ -43,7 +57,8 @@ void stream_open(struct stream wanted)
     for (size_t i = 0; i <= pick_mask; i++)
         picks[i] = (uint32_t)(stream.zipf ? pow(keys + 1, draw(i)) - 1 : keys * draw(i));
     words_per_key = (stream.producers + WORDS_PER_LINE - 1) / WORDS_PER_LINE * WORDS_PER_LINE;
-    next_allowed = allocate(stream.keys, words_per_key * sizeof *next_allowed);
+    next_allowed = allocate(CHECKED_KEYS, words_per_key * sizeof *next_allowed);
+    lines = stream.touch ? allocate(stream.keys, sizeof *lines) : NULL;
     producers = allocate(stream.producers, sizeof(void *));
     executor_start(stream.keys);
 }
@@ -65,7 +80,8 @@ void stream_submit(void *state, size_t count)
     CHECK(count <= UINT32_MAX - own.sent);
     for (; count > 0; count--, own.sent++) {
         uint64_t pick = picks[(offset + own.sent) & pick_mask];
-        executor_submit(own.handle, pick * stream.stride, pick << 40 | own.index << 32 | own.sent);
+        uintptr_t job = pick << 40 | own.index << 32 | own.sent;
+        executor_submit(own.handle, pick * stream.stride, lines ? &lines[pick] : (void *)job);
     }
     producer->sent = own.sent;
 }
@@ -78,8 +94,13 @@ static size_t flood_step(void *producer)
 
 double stream_flood(void)
 {
-    return race_run((struct race){.threads = stream.producers,
-                                  .prepare = stream_producer,
-                                  .step = flood_step,
-                                  .tallied = true});
+    double rate = race_run((struct race){.threads = stream.producers,
+                                         .prepare = stream_producer,
+                                         .step = flood_step,
+                                         .tallied = true});
+    uint64_t touches = 0;
+    for (size_t key = 0; lines && key < stream.keys; key++)
+        touches += lines[key].touches;
+    CHECK(!lines || touches == tally());
+    return rate;
 }

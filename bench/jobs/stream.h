@@ -1,5 +1,6 @@
-/* A stream of numbered jobs over many keys. Each job checks, in its key's own cache line, that it
- * comes after the last one from its producer, and adds to tally(). */
+/* A stream of numbered jobs over many keys. Every job adds to tally(). Those of the first 1,024
+ * keys also check that they come after the last one from their producer; checking every key would
+ * measure cache misses instead of the executor. */
 #ifndef BENCH_JOBS_STREAM_H
 #define BENCH_JOBS_STREAM_H
 
@@ -7,7 +8,8 @@
 
 struct stream {
     size_t keys, producers;
-    bool zipf;                     /* key k has weight about 1 / (k + 1); else all alike */
+    bool zipf;  /* key k has weight about 1 / (k + 1); else all alike */
+    bool touch; /* instead, each job's argument is its key's cache line, where it counts itself */
     uint64_t stride;               /* keys are multiples of this */
     void (*body)(uint32_t number); /* optional: what a job does besides; numbers start at 0 */
 };
