@@ -116,7 +116,8 @@ static bool has_finished(const struct entry *entry)
 
 static bool has_given_up(const struct entry *entry)
 {
-    return entry->result == LNW_FAILED && entry->attempt >= entry->task->retry.attempts;
+    return entry->result == LNW_GIVE_UP ||
+           (entry->result == LNW_FAILED && entry->attempt >= entry->task->retry.attempts);
 }
 
 static void check_timer_run(const struct entry *timer, const lnw_call *call)

@@ -67,6 +67,8 @@ static lnw_next any_result(struct caller *caller, const struct entry *entry)
         return LNW_STOP;
     if (hold_up(caller, 16))
         return lnw_again(any_short_time(caller) / 4);
+    if (chance(caller, 64))
+        return LNW_GIVE_UP;
     return hold_up(caller, 12) ? LNW_FAILED : LNW_DONE;
 }
 

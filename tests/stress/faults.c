@@ -6,6 +6,7 @@
 
 #include "relaxed.h"
 #include "require.h"
+#include "support/wait.h"
 
 void *__real_memory_alloc(size_t size);
 void *__wrap_memory_alloc(size_t size);
@@ -71,7 +72,10 @@ void __wrap_memory_free(void *block, size_t size)
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*main)(void *), void *arg)
 {
-    return strikes(THREADS) ? EAGAIN : __real_pthread_create(thread, attributes, main, arg);
+    if (!strikes(THREADS))
+        return __real_pthread_create(thread, attributes, main, arg);
+    sleep_for(LNW_MS(1)); /* time for other threads to count on this one */
+    return EAGAIN;
 }
 
 pthread_t spawn(void *(*main)(void *), void *arg)

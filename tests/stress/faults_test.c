@@ -17,11 +17,11 @@ enum { KEYS = 300, BLOCKED_KEY = KEYS, RUNS = 3, SECONDS_IF_HUNG = 60 };
 
 static const answers ok_or_no_memory = ANSWER(LNW_OK) | ANSWER(LNW_ENOMEM);
 
-static const lnw_config configs[] = {
-    {.workers = 2},
-    {.workers = 2, .pinned = true, .max_per_key = 1 << 20},
-    {.mode = LNW_EMBEDDED},
-    {.mode = LNW_VIRTUAL},
+static const lnw_config *const configs[] = {
+    &(lnw_config){.workers = 2},
+    &(lnw_config){.workers = 2, .pinned = true, .max_per_key = 1 << 20},
+    &(lnw_config){.mode = LNW_EMBEDDED},
+    &(lnw_config){.mode = LNW_VIRTUAL},
 };
 
 /* One scheduler's life. */
@@ -269,8 +269,8 @@ static void fail_each_request(const lnw_config *config, struct fault fault)
 static void fail_in_each_mode(struct fault fault)
 {
     for (size_t i = 0; i < COUNT_OF(configs); i++)
-        if (fault.resource == MEMORY || configs[i].mode == LNW_THREADED)
-            fail_each_request(&configs[i], fault);
+        if (fault.resource == MEMORY || configs[i]->mode == LNW_THREADED)
+            fail_each_request(configs[i], fault);
 }
 
 static void any_one_allocation_may_fail(void **state)
@@ -295,6 +295,33 @@ static void threads_may_fail_to_start_from_any_point_on(void **state)
 {
     (void)state;
     fail_in_each_mode((struct fault){THREADS, .lasting = true});
+}
+
+/* The only worker goes idle while a second is being started, which then fails. */
+static void *live_with_a_failing_hire(void *unused)
+{
+    REQUIRE_OK(lnw_create(trial.config, &trial.sched));
+    REQUIRE_OK(submit((lnw_job){.key = BLOCKED_KEY, .task = &blocker}));
+    gate_await(&trial.gate, 1);
+    fault_inject(trial.fault);
+    REQUIRE_OK(submit((lnw_job){.task = &plain}));
+    WAIT_UNTIL(faults_struck());
+    gate_open(&trial.gate);
+    see_work_through();
+    sleep_for(LNW_MS(3)); /* time for the hire to fail */
+    REQUIRE_OK(submit((lnw_job){.task = &plain}));
+    WAIT_UNTIL(trial.jobs_done == 3);
+    shut_down();
+    return unused;
+}
+
+static void a_thread_that_fails_to_start_replaces_no_worker(void **state)
+{
+    (void)state;
+    lnw_config config = {.workers = 1, .keep_alive = 1};
+    for (int i = 0; i < 10; i++)
+        run_trial((struct trial){&config, .fault = {THREADS, .lasting = true}},
+                  live_with_a_failing_hire);
 }
 
 /* Memory is used up, to the last pooled node */
@@ -370,7 +397,7 @@ static void accepted_work_needs_no_more_memory(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(configs); i++)
         for (lnw_stop_mode mode = LNW_DRAIN; mode <= LNW_DISCARD; mode++)
-            run_trial((struct trial){&configs[i], .stop_mode = mode}, live_without_allocations);
+            run_trial((struct trial){configs[i], .stop_mode = mode}, live_without_allocations);
 }
 
 static struct rlimit usual_address_space;
@@ -399,14 +426,14 @@ static void accepted_work_survives_an_address_space_limit(void **state)
         skip();
     assert_int_equal(getrlimit(RLIMIT_AS, &usual_address_space), 0);
     for (size_t i = 0; i < COUNT_OF(configs); i++)
-        run_trial((struct trial){.config = &configs[i]}, live_without_address_space);
+        run_trial((struct trial){.config = configs[i]}, live_without_address_space);
 }
 
 static void describe_trial(void)
 {
-    fprintf(stderr, "config %td, stop mode %d, resource %d, %ld spared, lasting %d\n",
-            trial.config - configs, trial.stop_mode, trial.fault.resource, trial.fault.spared,
-            trial.fault.lasting);
+    fprintf(stderr, "mode %d, pinned %d, stop mode %d, resource %d, %ld spared, lasting %d\n",
+            trial.config->mode, trial.config->pinned, trial.stop_mode, trial.fault.resource,
+            trial.fault.spared, trial.fault.lasting);
 }
 
 int main(void)
@@ -417,6 +444,7 @@ int main(void)
         cmocka_unit_test(allocations_may_fail_from_any_point_on),
         cmocka_unit_test(any_one_thread_may_fail_to_start),
         cmocka_unit_test(threads_may_fail_to_start_from_any_point_on),
+        cmocka_unit_test(a_thread_that_fails_to_start_replaces_no_worker),
         cmocka_unit_test(accepted_work_needs_no_more_memory),
         cmocka_unit_test(accepted_work_survives_an_address_space_limit),
     };

@@ -216,49 +216,44 @@ static void assert_create_is_invalid(lnw_config config)
 static void bad_fixed_settings_are_invalid(void **state)
 {
     (void)state;
-    const lnw_config bad[] = {
-        {.mode = LNW_VIRTUAL + 1},
-        {.mode = (lnw_mode)-1},
-        {mode, .tick = INT64_MIN},
-        {mode, .tick = LNW_US(10) - 1},
-        {mode, .tick = LNW_SEC(10) + 1},
-        {mode, .stall_after = -1},
-        {.stripes = LNW_WORKERS_MAX + 1},
-        {.stack_size = 1},
-        {.cpu_count = 1},
-        {.cpus = &(unsigned){UINT_MAX}, .cpu_count = 1},
-        {.pinned = true, .when_full = LNW_FULL_RUN_ON_CALLER},
-    };
-    for (size_t i = 0; i < COUNT_OF(bad); i++)
-        assert_create_is_invalid(bad[i]);
+    assert_create_is_invalid((lnw_config){.mode = LNW_VIRTUAL + 1});
+    assert_create_is_invalid((lnw_config){.mode = (lnw_mode)-1});
+    assert_create_is_invalid((lnw_config){mode, .tick = INT64_MIN});
+    assert_create_is_invalid((lnw_config){mode, .tick = LNW_US(10) - 1});
+    assert_create_is_invalid((lnw_config){mode, .tick = LNW_SEC(10) + 1});
+    assert_create_is_invalid((lnw_config){mode, .stall_after = -1});
+    assert_create_is_invalid((lnw_config){.stripes = LNW_WORKERS_MAX + 1});
+    assert_create_is_invalid((lnw_config){.stack_size = 1});
+    assert_create_is_invalid((lnw_config){.cpu_count = 1});
+    assert_create_is_invalid((lnw_config){.cpus = &(unsigned){UINT_MAX}, .cpu_count = 1});
+    assert_create_is_invalid((lnw_config){.pinned = true, .when_full = LNW_FULL_RUN_ON_CALLER});
     lnw_sched *made;
     assert_true(lnw_create(&(lnw_config){.stack_size = SIZE_MAX / 2}, &made) < 0);
+}
+
+static void assert_tuning_is_invalid(lnw_config config)
+{
+    config.mode = mode;
+    config.max_jobs = 1;
+    assert_create_is_invalid(config);
+    assert_invalid(lnw_reconfigure(sched, &config));
+    assert_ok(lnw_config_get(sched, &config));
+    assert_int_equal(config.max_jobs, 1 << 20);
 }
 
 static void bad_live_settings_are_invalid_and_change_nothing(void **state)
 {
     (void)state;
-    const lnw_config bad[] = {
-        {mode, .max_jobs = 1, .when_full = LNW_FULL_DROP_OLDEST + 1},
-        {mode, .max_jobs = 1, .placement = (lnw_placement)-1},
-        {mode, .max_jobs = 1, .full_timeout = -1},
-        {mode, .max_jobs = 1, .keep_alive = INT64_MIN},
-        {mode, .max_jobs = 1, .cpu_low = -1},
-        {mode, .max_jobs = 1, .cpu_low = NAN},
-        {mode, .max_jobs = 1, .cpu_high = INFINITY},
-        {mode, .max_jobs = 1, .cpu_low = 0.9, .cpu_high = 0.5},
-        {.max_jobs = 1, .workers = UINT_MAX},
-        {.max_jobs = 1, .workers = 3, .max_workers = 2},
-    };
-    for (size_t i = 0; i < COUNT_OF(bad); i++) {
-        if (bad[i].mode != mode)
-            continue;
-        lnw_config config;
-        assert_create_is_invalid(bad[i]);
-        assert_invalid(lnw_reconfigure(sched, &bad[i]));
-        assert_ok(lnw_config_get(sched, &config));
-        assert_int_equal(config.max_jobs, 1 << 20);
-    }
+    assert_tuning_is_invalid((lnw_config){.when_full = LNW_FULL_DROP_OLDEST + 1});
+    assert_tuning_is_invalid((lnw_config){.placement = (lnw_placement)-1});
+    assert_tuning_is_invalid((lnw_config){.full_timeout = -1});
+    assert_tuning_is_invalid((lnw_config){.keep_alive = INT64_MIN});
+    assert_tuning_is_invalid((lnw_config){.cpu_low = -1});
+    assert_tuning_is_invalid((lnw_config){.cpu_low = NAN});
+    assert_tuning_is_invalid((lnw_config){.cpu_high = INFINITY});
+    assert_tuning_is_invalid((lnw_config){.cpu_low = 0.9, .cpu_high = 0.5});
+    assert_tuning_is_invalid((lnw_config){.workers = UINT_MAX});
+    assert_tuning_is_invalid((lnw_config){.workers = 3, .max_workers = 2});
 }
 
 static void the_largest_settings_work(void **state)

@@ -320,7 +320,7 @@ void model_stats(struct model *model, const lnw_stats *stats)
 
 static bool asks_for_retry(const struct work *work, lnw_next result)
 {
-    bool failed = result < 0 && result != LNW_STOP;
+    bool failed = result < 0 && result != LNW_STOP && result != LNW_GIVE_UP;
     return result > 0 || (failed && work->attempt < work->task->retry.attempts);
 }
 
@@ -411,8 +411,8 @@ static void check_beat(const struct model *model, struct work *timer, const lnw_
 static void check_timer_run(struct model *model, struct work *timer, const lnw_call *call)
 {
     REQUIRE(call->timer.node == timer->timer.node && call->timer.id == timer->timer.id);
-    for (struct work *other = model->list; other < model_end(model); other++)
-        REQUIRE(!must_fire_before(model, other, timer));
+    for (struct work *work = model->list; work < model_end(model); work++)
+        REQUIRE(!must_fire_before(model, work, timer));
     if (timer->starts_beat) {
         check_beat(model, timer, call);
         return;

@@ -113,8 +113,9 @@ static lnw_ns any_delay(void)
 
 static lnw_next any_result(void)
 {
-    static const lnw_next results[] = {LNW_DONE,   LNW_DONE,   LNW_DONE, LNW_DONE,    LNW_FAILED,
-                                       LNW_FAILED, LNW_FAILED, LNW_STOP, LNW_PENDING, INT64_MIN};
+    static const lnw_next results[] = {LNW_DONE,    LNW_DONE,   LNW_DONE,   LNW_DONE,
+                                       LNW_FAILED,  LNW_FAILED, LNW_FAILED, LNW_STOP,
+                                       LNW_PENDING, INT64_MIN,  LNW_GIVE_UP};
     return !game.tame && one_in(&game.rng, 5) ? lnw_again(any_delay()) : PICK(&game.rng, results);
 }
 

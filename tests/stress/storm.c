@@ -258,10 +258,16 @@ static void dismiss_actors(struct storm *storm)
     }
 }
 
-static bool is_idle(lnw_sched *sched)
+static lnw_stats stats_of(lnw_sched *sched)
 {
     lnw_stats stats;
     REQUIRE_OK(lnw_stats_get(sched, &stats));
+    return stats;
+}
+
+static bool is_idle(lnw_sched *sched)
+{
+    lnw_stats stats = stats_of(sched);
     return stats.jobs == 0 && stats.timers == 0;
 }
 
@@ -299,10 +305,16 @@ static size_t let_it_drip(struct storm *storm)
     return books_audit();
 }
 
+static bool has_its_workers(lnw_sched *sched)
+{
+    lnw_stats stats = stats_of(sched);
+    return stats.workers >= stats.base_workers;
+}
+
 static void check_totals(struct storm *storm)
 {
-    lnw_stats stats;
-    REQUIRE_OK(lnw_stats_get(storm->target.sched, &stats));
+    WAIT_UNTIL(has_its_workers(storm->target.sched));
+    lnw_stats stats = stats_of(storm->target.sched);
     REQUIRE(stats.queued == 0 && stats.periodic_timers == 0 && stats.unique_timers == 0);
     REQUIRE(stats.accepted == stats.completed + stats.failed + stats.cancelled + stats.replaced +
                                   stats.shut_down + stats.dropped);
