@@ -33,6 +33,7 @@ struct worker {
     /* The crew's mutex, for writing. */
     _Atomic(struct stripe *) stripe; /* where it is, or is sent; NULL while idle */
     _Atomic(pid_t) id;
+    bool counted;  /* in `live` */
     bool employed; /* it has a thread, which has not been joined */
     pthread_t thread;
     struct list in_station;
@@ -72,9 +73,10 @@ struct crew {
     struct event departure; /* `threads` fell */
     struct event activity;  /* for the watching threads: a worker woke, or the crew is halting */
 
-    pthread_mutex_t
-        starting;           /* held while a thread is started and named, so that it is not joined */
-    struct worker *retired; /* under `starting`: the last to retire, which the next one joins */
+    /* Taken before the mutex, and kept while a thread starts: hires come one at a time, and no
+     * thread is joined before it is named. */
+    pthread_mutex_t staffing;
+    struct worker *retired; /* the last to retire, which the next one joins */
 
     alignas(CACHE_LINE) pthread_mutex_t mutex; /* guards the rest */
     struct crew_settings settings;
@@ -109,7 +111,7 @@ bool crew_watch_sleep(struct crew *crew, lnw_ns pause);
 
 static inline struct worker *crew_workers(struct crew *crew)
 {
-    /* Acquire: sees the worker that hire() published. */
+    /* Acquire: sees the worker that worker_hire() published. */
     return atomic_load_explicit(&crew->newest, memory_order_acquire);
 }
 
@@ -122,6 +124,18 @@ static inline lnw_ns worker_sight(struct worker *worker, struct sighting *sighti
         *sighting = (struct sighting){step, now};
     return step % 2 ? now - sighting->since : -1;
 }
+
+/* station.c. All but the last are called under the mutex. */
+struct station *station_of(const struct crew *crew, unsigned number);
+void station_update_wanted(struct crew *crew);
+/* Sleeps until the worker has a stripe. NULL if it must retire. */
+struct stripe *station_await(struct worker *worker);
+void station_unassign(struct worker *worker);
+bool crew_send_idle(struct crew *crew, struct stripe *stripe);
+
+/* worker.c: starts a worker, bound for `stripe` if that is not NULL. Both mutexes are held, and it
+ * lets go of the inner one meanwhile. */
+lnw_status worker_hire(struct crew *crew, struct stripe *stripe);
 
 /* attend.c: serves a stripe until it is dry, or the worker is better used elsewhere. */
 void worker_attend(struct worker *worker, struct stripe *stripe);
