@@ -99,10 +99,12 @@ def measure(tables: list[Table], args: argparse.Namespace) -> None:
         print(report.shortfalls(tables, results))
         publish.save(args.programs / "results", tables, results)
         print(f"\nJSON and charts are in {args.programs / 'results'}")
-    if args.docs and not failures:
-        publish.update_docs(suite.tables(), publish.merged(suite.tables(), results))
+    if args.docs:
+        sound = {table.name: results.get(table.name, {}) for table in tables
+                 if failures.keys().isdisjoint(runner.commands_of([table]))}
+        publish.update_docs(suite.tables(), publish.merged(suite.tables(), sound))
     if failures:
-        sys.exit("\n".join(["These runs failed:", *failures]))
+        sys.exit("\n".join(["These runs failed:", *failures.values()]))
     print("Every run passed its checks.")
 
 

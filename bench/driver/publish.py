@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import subprocess
+import textwrap
 from pathlib import Path
 
 from .charts import chart
@@ -19,7 +20,7 @@ FIGURES = PAGE.with_suffix("")
 BLOCK = re.compile(r"(<!-- generated: ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 PACKAGES = """gcc libc6 libjemalloc-dev libmimalloc-dev libgoogle-perftools-dev
     libconcurrentqueue-dev libasio-dev libevent-dev libev-dev libuv1-dev libaprutil1-dev golang-go
-    default-jdk-headless libnetty-java libhikaricp-java libcommons-pool2-java""".split()
+    openjdk-*-jdk-headless libnetty-java libhikaricp-java libcommons-pool2-java""".split()
 
 
 def machine() -> Facts:
@@ -34,9 +35,10 @@ def machine() -> Facts:
 
 
 def versions() -> str:
-    query = ["dpkg-query", "-W", "-f", "${Package} ${source:Upstream-Version}\n", *PACKAGES]
+    query = ["dpkg-query", "-W", "-f", "${Package} ${Version}\n", *PACKAGES]
     lines = subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
-    return ", ".join(line for line in lines if not line.endswith(" "))
+    found = (re.match(r"(\S+) (?:\d+:)?([\d.]+)", line) for line in lines)
+    return ", ".join(f"{each[1]} {each[2]}" for each in found if each)
 
 
 def save(folder: Path, tables: list[Table], results: Results) -> None:
@@ -68,9 +70,10 @@ def section(table: Table, results: Results) -> str:
 
 def update_docs(tables: list[Table], results: Results) -> None:
     """Rewrites each block of the page. Its marker names the parts that go in it."""
-    facts = machine() | {"packages": versions()}
+    facts = grid([["part", "measured on"], *([*fact] for fact in machine().items())])
+    packages = textwrap.fill(f"Packages: {versions()}.", 100, break_on_hyphens=False)
     parts = {table.name: section(table, results) for table in tables} | {
-        "machine": grid([["part", "measured on"], *([*fact] for fact in facts.items())]),
+        "machine": f"{facts}\n\n{packages}",
         "shortfalls": shortfalls(tables, results),
     }
 

@@ -76,7 +76,7 @@ class Progress:
         sys.stderr.write("\033[K" if sys.stderr.isatty() else "")
 
 
-def run(programs: Path, tables: list[Table], rounds: int) -> tuple[Results, list[str]]:
+def run(programs: Path, tables: list[Table], rounds: int) -> tuple[Results, dict[Command, str]]:
     """The samples, and a message for each command that failed. Odd rounds run backwards."""
     results: Results = {}
     failures: dict[Command, str] = {}
@@ -94,4 +94,4 @@ def run(programs: Path, tables: list[Table], rounds: int) -> tuple[Results, list
             for table in family:
                 record(results, table, measured)
     progress.clear()
-    return results, list(failures.values())
+    return results, failures
