@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "require.h"
-#include "support/wait.h"
 
 struct account {
     _Atomic(uint64_t) clock; /* submitters; it orders them among themselves only */
@@ -123,7 +122,7 @@ static bool has_given_up(const struct entry *entry)
 static void check_timer_run(const struct entry *timer, const lnw_call *call)
 {
     lnw_ns not_before = LOAD(timer->not_before);
-    lnw_ns now = monotonic_now();
+    lnw_ns now = lnw_now(call->sched);
     REQUIRE(now >= not_before && now >= call->due);
     REQUIRE(call->timer.node == timer->timer.node && call->timer.id == timer->timer.id);
     REQUIRE(timer->result != LNW_STOP);

@@ -56,9 +56,9 @@ static lnw_ns any_delay(struct caller *caller, struct entry *timer)
     return PICK(&caller->rng, far_off);
 }
 
-static lnw_ns from_now(lnw_ns delay)
+static lnw_ns from_now(lnw_sched *sched, lnw_ns delay)
 {
-    return delay == LNW_NEVER ? delay : monotonic_now() + delay;
+    return delay == LNW_NEVER ? delay : lnw_now(sched) + delay;
 }
 
 static lnw_next any_result(struct caller *caller, const struct entry *entry)
@@ -224,7 +224,7 @@ static lnw_status arm_somehow(struct caller *caller, struct entry *timer)
 {
     lnw_sched *sched = caller->target->sched;
     lnw_ns delay = any_delay(caller, timer);
-    lnw_ns when = from_now(delay);
+    lnw_ns when = from_now(sched, delay);
     STORE(timer->not_before, timer->resetter ? when : 0);
     if (timer->periodic)
         return lnw_every(sched, timer->key, timer->task, timer, delay, 1 + any_short_time(caller),
@@ -276,7 +276,7 @@ static void reset_timer(struct caller *caller, struct entry *timer)
         return;
     lnw_sched *sched = caller->target->sched;
     lnw_ns delay = any_delay(caller, timer);
-    lnw_ns when = from_now(delay);
+    lnw_ns when = from_now(sched, delay);
     STORE(timer->not_before, 0);
     lnw_status answer = chance(caller, 2) ? lnw_reset(sched, timer->timer, delay)
                                           : lnw_reset_at(sched, timer->timer, when);

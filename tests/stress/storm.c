@@ -91,9 +91,11 @@ static lnw_hooks any_hooks(struct storm *storm, struct rng *rng)
 
 static lnw_config any_config(enum storm_kind kind, struct rng *rng)
 {
+    static const lnw_mode modes[STORM_KINDS] = {
+        [STORM_EMBEDDED] = LNW_EMBEDDED, [STORM_VIRTUAL] = LNW_VIRTUAL};
     static const lnw_ns ticks[] = {LNW_US(10), LNW_US(100), LNW_MS(1)};
     static const size_t limits[] = {8, 100, 2000, 2000};
-    lnw_config config = {.mode = kind == STORM_EMBEDDED ? LNW_EMBEDDED : LNW_THREADED,
+    lnw_config config = {.mode = modes[kind],
                          .pinned = kind == STORM_PINNED,
                          .urgent_reserve = 4,
                          .stall_after = LNW_MS(2)};
@@ -150,6 +152,18 @@ static void *keep_polling(void *arg)
     return NULL;
 }
 
+static void *keep_advancing(void *arg)
+{
+    struct actor *actor = arg;
+    while (!LOAD(actor->quit)) {
+        lnw_ns by = time_below(&actor->caller.rng, LNW_MS(1));
+        REQUIRE_ANSWER(lnw_advance(actor->caller.target->sched, by),
+                       ANSWER(LNW_OK) | ANSWER(LNW_EINVAL));
+        sleep_for(LNW_US(50));
+    }
+    return NULL;
+}
+
 static void start(struct storm *storm, struct actor *actor, void *(*main)(void *))
 {
     actor->caller =
@@ -167,15 +181,16 @@ static void dismiss(struct actor *actor)
 
 static void start_event_loop(struct storm *storm)
 {
-    if (storm->target.ceiling.mode != LNW_EMBEDDED)
+    if (storm->target.ceiling.mode == LNW_THREADED)
         return;
     storm->event_loop.wake_fd = eventfd(0, EFD_CLOEXEC);
-    start(storm, &storm->event_loop, keep_polling);
+    start(storm, &storm->event_loop,
+          storm->target.ceiling.mode == LNW_VIRTUAL ? keep_advancing : keep_polling);
 }
 
 static void dismiss_event_loop(struct storm *storm)
 {
-    if (storm->target.ceiling.mode != LNW_EMBEDDED)
+    if (storm->target.ceiling.mode == LNW_THREADED)
         return;
     REQUIRE(eventfd_write(storm->event_loop.wake_fd, 1) == 0);
     dismiss(&storm->event_loop);

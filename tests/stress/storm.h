@@ -7,7 +7,7 @@
 
 #include "support/rng.h"
 
-enum storm_kind { STORM_THREADED, STORM_PINNED, STORM_EMBEDDED, STORM_KINDS };
+enum storm_kind { STORM_THREADED, STORM_PINNED, STORM_EMBEDDED, STORM_VIRTUAL, STORM_KINDS };
 
 struct storm;
 

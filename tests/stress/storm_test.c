@@ -36,12 +36,19 @@ static void an_embedded_scheduler_keeps_its_books(void **state)
     weather_storms(STORM_EMBEDDED);
 }
 
+static void a_virtual_scheduler_keeps_its_books(void **state)
+{
+    (void)state;
+    weather_storms(STORM_VIRTUAL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_threaded_scheduler_keeps_its_books),
         cmocka_unit_test(a_pinned_scheduler_keeps_its_books),
         cmocka_unit_test(an_embedded_scheduler_keeps_its_books),
+        cmocka_unit_test(a_virtual_scheduler_keeps_its_books),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
