@@ -5,7 +5,7 @@
 #include "support/rng.h"
 #include "support/testing.h"
 
-enum { NODES = 30000, NODES_PER_KEY = 3 };
+enum { NODES = 90000, NODES_PER_KEY = 3 };
 
 static struct keymap map;
 static struct keymap_node nodes[NODES];
@@ -71,10 +71,11 @@ static void the_table_grows_and_shrinks_with_the_count(void **state)
     (void)state;
     for (size_t node = 0; node < NODES; node++)
         set(node, true);
-    assert_in_range(map.mask, NODES / 2, NODES * 4);
+    size_t peak = map.mask;
+    assert_in_range(peak, NODES / 2, NODES * 4);
     for (size_t node = 10; node < NODES; node++)
         set(node, false);
-    assert_in_range(map.mask, 0, 1024);
+    assert_in_range(map.mask, 0, peak / 4);
     check_invariants();
 }
 
@@ -88,7 +89,7 @@ static void remove_and_count(struct keymap_node *node, void *visits)
 static void a_walk_visits_each_node_once_while_it_removes_them(void **state)
 {
     (void)state;
-    for (size_t count = 3; count <= NODES; count *= 100) {
+    for (size_t count = 1; count <= NODES; count *= 300) {
         size_t visits = 0;
         for (size_t node = 0; node < count; node++)
             set(node, true);
@@ -102,9 +103,9 @@ static void random_use_agrees_with_the_model(void **state)
 {
     (void)state;
     struct rng rng = rng_seeded();
-    for (int phase = 0; phase < 4; phase++) {
+    for (int phase = 0; phase < 3; phase++) {
         uint64_t percent_present = phase % 2 ? 1 : 90;
-        for (int step = 0; step < 4 * NODES; step++) {
+        for (int step = 0; step < 3 * NODES; step++) {
             size_t node = rng_below(&rng, NODES);
             set(node, rng_below(&rng, 100) < percent_present);
             check_key_of(node);

@@ -300,6 +300,23 @@ SCENARIO(resets_that_race_a_cancel_do_not_put_its_release_off, THREADED | WITHOU
     assert_true(monotonic_now() - start < LNW_SEC(5));
 }
 
+SCENARIO(cancelled_timers_with_no_release_do_not_pile_up_between_polls, WITHOUT_THREADS)
+{
+    START();
+    for (int round = 0; round < 3; round++) {
+        for (lnw_key key = 0; key < COUNT_OF(targets); key++)
+            assert_ok(lnw_after(sched, key, &bare, NULL, HOUR, &targets[key]));
+        EXPECT("");
+        for (size_t i = 0; i < COUNT_OF(targets); i++)
+            assert_ok(lnw_cancel(sched, targets[i]));
+    }
+    for (lnw_key key = 0; key < 300000; key++) {
+        assert_ok(lnw_after(sched, key, &bare, NULL, HOUR, targets));
+        assert_ok(lnw_cancel(sched, targets[0]));
+    }
+    assert_in_range(stats().pool_bytes, 0, 8 << 20);
+}
+
 int main(void)
 {
     return scenarios_run();
