@@ -2,11 +2,11 @@
 #include "exec/crew.h"
 #include "exec/serve.h"
 #include "os/clock.h"
-#include "os/thread.h"
 
 enum {
     SLICE = 128, /* callbacks between two thoughts about leaving */
-    STREAM = 64  /* so many jobs without a pause mean that more are on their way */
+    STREAM =
+        2 /* so many jobs without a pause mean that more are coming, unlike a request and reply */
 };
 
 #define GLANCE LNW_US(2)
@@ -23,9 +23,12 @@ static void spin_for(lnw_ns duration)
  * still attended, and a batch builds up while the CPU is free. */
 static void wait_for_more(struct stripe *stripe, uint64_t jobs_since_pause)
 {
+    uint32_t seen = event_read(&stripe->timers_fired);
+    bool has_timers = atomic_load_explicit(&stripe->fired_in.published, memory_order_relaxed) !=
+                      stripe->fired.taken;
     lock_release(&stripe->lock);
-    if (jobs_since_pause >= STREAM)
-        thread_sleep(NAP);
+    if (jobs_since_pause >= STREAM && !has_timers)
+        event_wait(&stripe->timers_fired, seen, clock_now() + NAP);
     else
         spin_for(GLANCE);
     lock_acquire(&stripe->lock);

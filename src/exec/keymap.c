@@ -4,9 +4,8 @@
 #include "os/machine.h"
 #include "os/memory.h"
 
-/* A table never shrinks below the smallest size, so a map that fills and empties stops allocating.
- */
-enum { ONLY_BUCKET_NODES = 4, FEWEST_BUCKETS = 1024, SHRINK_FACTOR = 16 };
+/* A modest table is kept, so that a map which fills and empties stops allocating. */
+enum { ONLY_BUCKET_NODES = 4, FEWEST_BUCKETS = 1024, KEPT_BUCKETS = 32768, SHRINK_FACTOR = 16 };
 
 static size_t table_bytes(size_t buckets)
 {
@@ -81,8 +80,8 @@ void keymap_remove(struct keymap *map, struct keymap_node *node)
     }
     if (map->buckets)
         map->filters[hash & map->mask] = filter;
-    if (--map->count < map->mask / SHRINK_FACTOR && map->mask >= FEWEST_BUCKETS)
-        resize(map, MAX_OF((map->mask + 1) / 4, FEWEST_BUCKETS));
+    if (--map->count < map->mask / SHRINK_FACTOR && map->mask >= KEPT_BUCKETS)
+        resize(map, MAX_OF((map->mask + 1) / 4, KEPT_BUCKETS));
 }
 
 void keymap_destroy(struct keymap *map)

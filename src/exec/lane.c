@@ -41,7 +41,15 @@ static uint32_t line_length(const struct waiting *last)
 
 static struct lane *lane_init(struct stripe *stripe, struct lane *lane, lnw_key key, bool unordered)
 {
-    *lane = (struct lane){.unordered = unordered};
+    /* In parts: one initialiser would clear it all, with a slow string instruction. */
+    lane->link = (struct list){NULL, NULL};
+    lane->first.record.task = NULL;
+    lane->jobs = lane->timers = NULL;
+    lane->cancel_until = lane->urgent_jobs = lane->timer_turns = 0;
+    lane->hold = HOLD_NOTHING;
+    lane->list = LIST_NONE;
+    lane->unordered = unordered;
+    lane->running = lane->paused = lane->job_is_owed = lane->has_turn = false;
     keymap_add(&stripe->lanes, &lane->node, key);
     return lane;
 }

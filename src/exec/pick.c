@@ -89,10 +89,8 @@ static struct job peek_job(struct stripe *stripe)
 {
     const struct record *record = queue_peek(&stripe->jobs);
     const struct record *ahead = queue_peek_ahead(&stripe->jobs, sizeof *ahead, PREFETCH_DISTANCE);
-    if (ahead && ahead->rider && ahead->rider != &rider_of_unordered) {
-        prefetch_to_write(ahead->rider);
-        prefetch_to_write((const char *)ahead->rider + CACHE_LINE);
-    }
+    if (ahead && ahead->rider)
+        __builtin_prefetch(ahead->rider);
     return (struct job){*record, (int64_t)stripe->jobs.taken};
 }
 

@@ -19,12 +19,17 @@ static struct key_count *find_count(const struct registry *registry, lnw_key key
     return (struct key_count *)keymap_find(&registry->counts, key);
 }
 
+static struct rider *rider_of_claim(struct keymap_node *claim)
+{
+    return claim ? CONTAINER_OF(claim, struct rider, claim) : NULL;
+}
+
 static struct rider *find_claim(const struct registry *registry, const lnw_job *job)
 {
     struct keymap_node *node = keymap_find(&registry->claims, job->key);
-    while (node && ((struct rider *)node)->task != job->task)
+    while (node && rider_of_claim(node)->task != job->task)
         node = keymap_find_next(node);
-    return (struct rider *)node;
+    return rider_of_claim(node);
 }
 
 static void unclaim(struct registry *registry, struct rider *rider)
@@ -81,15 +86,15 @@ static bool needs_rider(const struct stripe *stripe, const lnw_job *job)
 }
 
 /* The steps that need memory. */
-static bool enrol(struct stripe *stripe, const lnw_job *job, struct rider *rider)
+static bool enrol(struct stripe *stripe, const lnw_job *job, lnw_key key, struct rider *rider)
 {
     if (is_counted(stripe, job)) {
         rider->count = count_job(stripe, job->key);
         if (!rider->count)
             return false;
     }
-    if (!rider->observer || rider->observer->enrol(rider->observer, rider->claim.key,
-                                                   rider->unordered, &rider->observer_index))
+    if (!rider->observer ||
+        rider->observer->enrol(rider->observer, key, rider->unordered, &rider->observer_index))
         return true;
     uncount_job(stripe, rider->count);
     return false;
@@ -108,39 +113,54 @@ static void claim(struct registry *registry, struct request *request, struct rid
     rider->claimed = true;
 }
 
+/* Field by field: an initialiser would clear both cache lines, with a slow string instruction. */
+static void fill(struct rider *rider, const struct registry *registry, struct request *request,
+                 _Atomic(size_t) *overdraft)
+{
+    const lnw_job *job = request->job;
+    rider->unordered = job->unordered;
+    rider->urgent = job->urgent;
+    rider->unique = job->task->unique != LNW_UNIQUE_NO;
+    rider->ageing = registry->ageing && !overdraft && !job->urgent;
+    atomic_init(&rider->fate, WHY_UNDECIDED);
+    rider->count = NULL;
+    rider->context = request->context;
+    rider->observer = request->observer;
+    rider->taken = job->transfer ? &request->taken : NULL;
+    rider->overdraft = overdraft;
+}
+
+static void register_rider(struct registry *registry, struct request *request, lnw_key key,
+                           struct rider *rider)
+{
+    rider->claim.key = key;
+    rider->claimed = false;
+    rider->task = request->job->task;
+    rider->age = (struct list){NULL, NULL};
+    if (rider->unique)
+        claim(registry, request, rider);
+    if (rider->ageing) {
+        rider->accepted_at = clock_now();
+        list_append(&registry->by_age, &rider->age);
+    }
+}
+
 bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t) *overdraft,
                   struct record *out)
 {
-    const lnw_job *job = request->job;
-    lnw_key key = job->unordered ? stripe->gate.admitted : job->key;
-    *out = (struct record){key, job->task, job->arg, job->unordered ? &rider_of_unordered : NULL};
-    if (!overdraft && !needs_rider(stripe, job))
+    *out = record_of(request->job, stripe->gate.admitted);
+    if (!overdraft && !needs_rider(stripe, request->job))
         return true;
-
     struct rider *rider = lnw_pool_get(stripe->exec->large_nodes);
     if (!rider)
         return false;
-    *rider = (struct rider){.claim.key = key,
-                            .overdraft = overdraft,
-                            .fate = WHY_UNDECIDED,
-                            .unordered = job->unordered,
-                            .urgent = job->urgent,
-                            .unique = job->task->unique != LNW_UNIQUE_NO,
-                            .ageing = stripe->registry.ageing && !overdraft && !job->urgent,
-                            .task = job->task,
-                            .context = request->context,
-                            .observer = request->observer,
-                            .taken = job->transfer ? &request->taken : NULL};
-    if (!enrol(stripe, job, rider)) {
+    fill(rider, &stripe->registry, request, overdraft);
+    if (!enrol(stripe, request->job, out->key, rider)) {
         lnw_pool_put(stripe->exec->large_nodes, rider);
         return false;
     }
-    if (rider->unique)
-        claim(&stripe->registry, request, rider);
-    if (rider->ageing) {
-        rider->accepted_at = clock_now();
-        list_append(&stripe->registry.by_age, &rider->age);
-    }
+    if (rider->unique || rider->ageing)
+        register_rider(&stripe->registry, request, out->key, rider);
     out->rider = rider;
     return true;
 }
@@ -148,7 +168,7 @@ bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t
 void rider_unclaim_key(struct stripe *stripe, lnw_key key)
 {
     for (struct keymap_node *node; (node = keymap_find(&stripe->registry.claims, key));)
-        unclaim(&stripe->registry, (struct rider *)node);
+        unclaim(&stripe->registry, rider_of_claim(node));
 }
 
 void rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft)

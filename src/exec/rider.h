@@ -9,6 +9,7 @@
 #include "exec/list.h"
 #include "exec/record.h"
 #include "os/event.h"
+#include "os/machine.h"
 
 struct stripe;
 
@@ -29,24 +30,27 @@ struct registry {
     struct keymap claims;    /* riders of unique jobs whose end is undecided */
 };
 
+/* Most features touch only the first cache line; the second is filled in if `unique` or `ageing`.
+ */
 struct rider {
-    /* The gate guards these. */
-    struct keymap_node claim; /* its key is always the record's */
-    struct list age;
-    bool claimed;
-    _Atomic(size_t) *overdraft; /* the allowance that it lives on in place of max_jobs, or NULL */
-    _Atomic(lnw_why) fate;      /* replaced or dropped; read without the gate */
-
     /* Constant once admitted. */
     bool unordered, urgent, unique, ageing;
-    const lnw_task *task;
-    lnw_ns accepted_at;
+    _Atomic(lnw_why) fate; /* replaced or dropped; written under the gate */
     struct key_count *count;
     void *context;
     struct observer *observer;
     size_t observer_index;
-
     struct event *taken; /* a transfer's submitter; the first worker to take the job clears it */
+    /* The allowance that it lives on in place of max_jobs, or NULL. A drop sets it, under the gate.
+     */
+    _Atomic(size_t) *overdraft;
+
+    /* The gate guards these. */
+    alignas(CACHE_LINE) struct keymap_node claim; /* its key is always the record's */
+    bool claimed;
+    const lnw_task *task;
+    struct list age;
+    lnw_ns accepted_at;
 };
 
 /* Shared by every unordered job that uses no other feature, and never written. */
@@ -60,6 +64,14 @@ static inline bool record_is_unordered(const struct record *job)
 static inline bool record_is_urgent(const struct record *job)
 {
     return job->rider && job->rider->urgent;
+}
+
+/* A job's record, as it is if it needs no rider of its own. `serial` is unique in the stripe. */
+static inline struct record record_of(const lnw_job *job, uint64_t serial)
+{
+    if (job->unordered)
+        return (struct record){serial, job->task, job->arg, &rider_of_unordered};
+    return (struct record){job->key, job->task, job->arg, NULL};
 }
 
 /* A submit in progress. */

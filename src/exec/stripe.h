@@ -30,6 +30,7 @@ struct stripe {
 
     /* The timer thread. */
     alignas(CACHE_LINE) struct queue_writer fired_in;
+    struct event timers_fired; /* ends a worker's nap */
     _Atomic(bool) retry_starved;
 
     /* Constant. */

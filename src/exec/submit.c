@@ -192,14 +192,14 @@ static struct stripe *place_unordered(const struct exec *exec)
     return &exec->stripes[choice % exec->stripe_count];
 }
 
-lnw_status submit_job(struct exec *exec, const lnw_job *job, struct observer *observer)
+static SLOW_PATH lnw_status submit_to(struct stripe *stripe, const lnw_job *described,
+                                      struct observer *observer)
 {
-    struct stripe *stripe = job->unordered ? place_unordered(exec) : stripe_of(exec, job->key);
+    /* The description may live in `arg`, and be freed as soon as the job is accepted. */
+    const lnw_job job = *described;
+    struct exec *exec = stripe->exec;
     struct submit submit = {
-        {.job = job, .observer = observer, .context = context_capture(&exec->hooks)},
-        exec,
-        stripe,
-        false};
+        {&job, observer, context_capture(&exec->hooks), {0}, false}, exec, stripe, false};
     lnw_status status = find_room(&submit);
     if (status == LNW_EFULL)
         status = follow_full_policy(&submit);
@@ -209,17 +209,25 @@ lnw_status submit_job(struct exec *exec, const lnw_job *job, struct observer *ob
         context_drop(&exec->hooks, submit.request.context);
     }
     if (submit.request.replaced)
-        exec_review_key(stripe, job->key);
+        exec_review_key(stripe, job.key);
     if (submit.visiting)
         visitors_leave(&stripe->visitors);
-    if (status == LNW_OK && job->transfer)
+    if (status == LNW_OK && job.transfer)
         event_wait(&submit.request.taken, 0, LNW_NEVER);
     return status;
+}
+
+lnw_status submit_job(struct exec *exec, const lnw_job *job, struct observer *observer)
+{
+    struct stripe *stripe = job->unordered ? place_unordered(exec) : stripe_of(exec, job->key);
+    if (!job->urgent && !job->transfer && !observer && submit_enter_plain(stripe, job->task))
+        return submit_enqueue(stripe, record_of(job, stripe->gate.admitted));
+    return submit_to(stripe, job, observer);
 }
 
 SLOW_PATH lnw_status submit_in_full(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
                                     bool no_wait)
 {
-    return submit_job(exec, &(lnw_job){.key = key, .task = task, .arg = arg, .no_wait = no_wait},
-                      NULL);
+    return submit_to(stripe_of(exec, key),
+                     &(lnw_job){.key = key, .task = task, .arg = arg, .no_wait = no_wait}, NULL);
 }

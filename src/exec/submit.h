@@ -18,17 +18,26 @@ FAST_PATH lnw_status submit_enqueue(struct stripe *stripe, struct record job)
     return stripe_leave_gate(stripe);
 }
 
+/* Locks the gate, if a job of this task can go through at once and with no rider. */
+FAST_PATH bool submit_enter_plain(struct stripe *stripe, const lnw_task *task)
+{
+    if (UNLIKELY(task->unique || !lock_try(&stripe->gate.lock)))
+        return false;
+
+    if (LIKELY(gate_has_credit(&stripe->gate) && queue_has_room(&stripe->jobs_in) &&
+               !stripe->registering))
+        return true;
+    lock_release(&stripe->gate.lock);
+    return false;
+}
+
 /* Every call in here is a tail call, so the usual case saves no register. */
 FAST_PATH lnw_status submit_keyed(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
                                   bool no_wait)
 {
     struct stripe *stripe = stripe_of(exec, key);
-    if (LIKELY(task->unique == LNW_UNIQUE_NO) && LIKELY(lock_try(&stripe->gate.lock))) {
-        if (LIKELY(gate_has_credit(&stripe->gate) && !stripe->registering &&
-                   queue_has_room(&stripe->jobs_in)))
-            return submit_enqueue(stripe, (struct record){key, task, arg, NULL});
-        lock_release(&stripe->gate.lock);
-    }
+    if (submit_enter_plain(stripe, task))
+        return submit_enqueue(stripe, (struct record){key, task, arg, NULL});
     return submit_in_full(exec, key, task, arg, no_wait);
 }
 

@@ -30,9 +30,7 @@ lnw_status lnw_submit_job(lnw_sched *sched, const lnw_job *job)
         return LNW_EINVAL;
     if (job->transfer && run_is_inside(sched))
         return LNW_EDEADLK;
-    /* The description may live in `arg`, and be freed as soon as the job is accepted. */
-    lnw_job copy = *job;
-    return submit_job(&sched->exec, &copy, observer);
+    return submit_job(&sched->exec, job, observer);
 }
 
 lnw_status lnw_complete(lnw_sched *sched, lnw_ticket ticket, lnw_next result)

@@ -38,10 +38,11 @@ static unsigned distance_to_occupied(const struct wheel *wheel, unsigned level, 
 
 static unsigned level_for(const struct wheel *wheel, uint64_t tick, unsigned origin)
 {
-    unsigned level = 0;
-    while (level + 1 < WHEEL_LEVELS &&
-           (tick >> shift_of(level + 1)) - (wheel->cursor >> shift_of(level + 1)) >= 2)
-        level++;
+    /* The highest level at which the tick is two buckets away or more. */
+    unsigned level =
+        (63 - (unsigned)__builtin_clzll((tick - wheel->cursor) | 1)) / WHEEL_LEVEL_BITS;
+    level = MIN_OF(level, WHEEL_LEVELS - 1);
+    level -= level > 0 && (tick >> shift_of(level)) - (wheel->cursor >> shift_of(level)) < 2;
     for (unsigned above = level + 1; above < MIN_OF(origin, wheel->height); above++)
         if (is_occupied(wheel, above, index_of(tick, above)))
             level = above;
