@@ -23,10 +23,12 @@ typedef enum {
     /** Sleep until there is room. */
     LNW_FULL_WAIT,
     /** Run the first attempt inside the submit, unless the key has work to overtake or overlap:
-     *  then wait. Retries and the release go to the workers. Not with lnw_config.pinned. */
+     *  then wait. Retries and the release go to the workers. Such jobs, up to
+     *  max_jobs or 1,024 of them, are live beyond the limit. Not with lnw_config.pinned. */
     LNW_FULL_RUN_ON_CALLER,
     /** End the oldest job that has not started as ::LNW_END_DROPPED and take its room. Only jobs
-     *  accepted under this policy can be dropped; with none, wait. */
+     *  accepted under this policy can be dropped; with none, wait. Up to max_jobs dropped
+     *  jobs may await their release beyond the limit. */
     LNW_FULL_DROP_OLDEST
 } lnw_when_full;
 
