@@ -1,10 +1,10 @@
 /** @file
  *  The node pool: fixed-size nodes, recycled through per-thread caches and a lock-free stack.
  *
- *  Get and put are lock-free, except when a get needs memory that the pool has not handed out
- *  before or a put needs room to list more free nodes than ever. Each thread caches at most 128 KiB
- *  of nodes, or two nodes, and they flow back when it exits. Under AddressSanitizer and valgrind, a
- *  use after a put and a second put are reported. A forked child makes its own pools.
+ *  Get and put are lock-free, except when the pool has to grow, which it also does after a trim: a
+ *  get for nodes, a put for room to list them. Each thread caches at most 128 KiB of nodes, or two
+ *  nodes, and they flow back when it exits. Under AddressSanitizer and valgrind, a use after a put
+ *  and a second put are reported. A forked child makes its own pools.
  */
 #ifndef LANEWHEEL_POOL_H
 #define LANEWHEEL_POOL_H
@@ -33,8 +33,8 @@ LNW_API void *lnw_pool_get(lnw_pool *pool);
 /** Gives a node back, from any thread. Never fails. NULL is ignored. */
 LNW_API void lnw_pool_put(lnw_pool *pool, void *node);
 
-/** Gives the system every page that holds only free nodes. Nodes in other threads' caches count as
- *  in use. @return How many bytes. */
+/** Gives the system the pages that hold only free nodes, beyond the pool's first few. Nodes in
+ *  other threads' caches count as in use. @return How many bytes. */
 LNW_API size_t lnw_pool_trim(lnw_pool *pool);
 
 /** Frees the pool and all its nodes. Threads that used it may live on. NULL is ignored. */

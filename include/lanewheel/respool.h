@@ -83,10 +83,11 @@ typedef struct {
 LNW_API lnw_status lnw_respool_create(const lnw_respool_config *config, lnw_respool **out);
 
 /** Lends an idle resource, at best the one that this thread last returned, or makes one, or waits
- *  for one. Waiters are served in order; a newcomer may pass one only in its first millisecond. A
- * failed create is retried after 1 ms, doubling to 250 ms. The timeout is in real time and does not
- * interrupt a hook: 0 tries once, ::LNW_NEVER waits.
- *  `*out` is zeroed on a failure.
+ *  for one. Waiters are served in order. Returns go straight to one that has waited a millisecond;
+ *  until then a newcomer may pass it. A failed create is retried, from the back of the line, after
+ *  1 ms, doubling to 250 ms. The timeout is in real time, does not interrupt a hook, and leaves out
+ *  the check of the first resource found. 0 tries each idle resource and one create; ::LNW_NEVER
+ *  waits. `*out` is zeroed on a failure.
  *  @return ::LNW_OK, ::LNW_ETIMEDOUT, ::LNW_ENOMEM, or ::LNW_ESTOPPED once the pool is closed. */
 LNW_API lnw_status lnw_respool_borrow(lnw_respool *pool, lnw_ns timeout, lnw_lease *out);
 
@@ -114,7 +115,8 @@ LNW_API lnw_status lnw_respool_set_limits(lnw_respool *pool, size_t min_idle, si
  *  Then waits, in real time, for the leases that are out, and frees the pool. Once it has begun,
  *  only the holder of a lease may start a call, until it has timed out. With no lease out, hooks
  *  in progress get at least a second to finish.
- *  @return ::LNW_OK, or ::LNW_ETIMEDOUT: the pool stays closed; call again. */
+ *  @return ::LNW_OK, or ::LNW_ETIMEDOUT: the pool stays closed; call again.
+ *  @note From a hook it waits for that hook, so it can only time out. */
 LNW_API lnw_status lnw_respool_destroy(lnw_respool *pool, lnw_ns timeout);
 
 /** What is live now, and totals since lnw_respool_create(). Exact when the pool is quiet. */

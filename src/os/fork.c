@@ -10,7 +10,7 @@ static void count_fork(void)
     fork_generation++;
 }
 
-__attribute__((constructor)) static void watch_forks(void)
+__attribute__((constructor(FORK_HANDLER_PRIORITY))) static void watch_forks(void)
 {
     pthread_atfork(NULL, NULL, count_fork);
 }

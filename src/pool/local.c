@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "os/fork.h"
 #include "os/machine.h"
 #include "os/memory.h"
 
@@ -25,8 +26,8 @@ static struct {
     size_t first_free; /* no slot below it is free */
 } registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static pthread_key_t exit_key;
-static bool hooks_installed;
+static pthread_key_t exit_key; /* made once, under the lock */
+static bool has_exit_key;
 
 THREAD_LOCAL lnw_pool_table lnw_pool_caches;
 
@@ -64,12 +65,12 @@ static void on_thread_exit(void *unused)
     unlock_registry();
 }
 
-/* Runs after the allocator has registered its own fork handlers, so that a fork takes our lock
- * before the allocator's, as we do. */
-static void install_hooks(void)
+/* A fork must take the host's locks, then ours, then the allocator's, as a call does. It runs the
+ * handlers that were registered last first: so start the allocator, and come before the host. */
+__attribute__((constructor(FORK_HANDLER_PRIORITY))) static void guard_forks(void)
 {
-    hooks_installed = pthread_key_create(&exit_key, on_thread_exit) == 0 &&
-                      pthread_atfork(lock_registry, unlock_registry, unlock_registry) == 0;
+    (void)memory_allocated();
+    pthread_atfork(lock_registry, unlock_registry, unlock_registry);
 }
 
 static void replace_keys(struct local_key **keys, size_t capacity)
@@ -93,10 +94,9 @@ static bool grow_keys(void)
 
 bool local_key_create(struct local_key *key)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, install_hooks);
     lock_registry();
-    bool has_room = hooks_installed && (registry.count < registry.capacity || grow_keys());
+    has_exit_key = has_exit_key || pthread_key_create(&exit_key, on_thread_exit) == 0;
+    bool has_room = has_exit_key && (registry.count < registry.capacity || grow_keys());
     if (has_room) {
         while (registry.keys[registry.first_free])
             registry.first_free++;

@@ -40,18 +40,31 @@ static struct entry *take_idle(lnw_respool *pool)
     return stock_take_idle(&pool->stock);
 }
 
-/* Finds a good resource, starting from a held entry. When a bad one has no idle successor it is
- * replaced in its own entry, so that the borrower does not lose its turn. NULL if that fails. */
-static struct entry *make_ready(lnw_respool *pool, struct entry *entry)
+/* Swaps a held entry without a resource for an idle one. Failing that it makes a resource in place,
+ * so that the borrower does not lose its turn. True if it made one. */
+static bool replace(lnw_respool *pool, struct entry **entry)
 {
-    while (!entry_resource(entry) || !hooks_wake(pool, entry)) {
-        struct entry *other = stock_take_idle(&pool->stock);
-        if (!other && hooks_create(pool, entry))
+    struct entry *idle = stock_take_idle(&pool->stock);
+    if (!idle && !stock_is_over_limit(&pool->stock) && hooks_create(pool, *entry))
+        return true;
+    stock_vacate(&pool->stock, *entry);
+    *entry = idle;
+    return false;
+}
+
+/* Tries resources, starting from a held entry, until one is good. NULL if none is by `cutoff`. */
+static struct entry *make_ready(lnw_respool *pool, struct entry *entry, lnw_ns cutoff)
+{
+    while (entry) {
+        if (!entry_resource(entry)) {
+            if (replace(pool, &entry))
+                break;
+        } else if (hooks_wake(pool, entry)) {
             break;
-        stock_vacate(&pool->stock, entry);
-        if (!other)
+        } else if (clock_now() >= cutoff) {
+            stock_vacate(&pool->stock, entry);
             return NULL;
-        entry = other;
+        }
     }
     return entry;
 }
@@ -61,14 +74,18 @@ static lnw_status obtain(lnw_respool *pool, lnw_ns timeout, struct entry **entry
 {
     lnw_ns now = clock_now();
     struct borrower borrower = {.since = now, .deadline = time_add(now, timeout), .entry = *entry};
+    lnw_ns cutoff = timeout ? borrower.deadline : LNW_NEVER;
     for (lnw_ns backoff = FIRST_BACKOFF;; backoff = MIN_OF(2 * backoff, LONGEST_BACKOFF)) {
         lnw_status status = borrower.entry ? LNW_OK : stock_wait(&pool->stock, &borrower);
         if (status != LNW_OK)
             return status;
-        *entry = borrower.entry = make_ready(pool, borrower.entry);
+        *entry = borrower.entry = make_ready(pool, borrower.entry, cutoff);
         if (*entry)
             return LNW_OK;
-        borrower.create_after = time_add(clock_now(), backoff);
+        now = clock_now();
+        if (now >= borrower.deadline)
+            return stock_is_closed(&pool->stock) ? LNW_ESTOPPED : LNW_ETIMEDOUT;
+        borrower.create_after = time_add(now, backoff);
     }
 }
 
@@ -85,6 +102,8 @@ SLOW_PATH static lnw_status borrow_slowly(lnw_respool *pool, lnw_ns timeout, lnw
     if (!entry || !hooks_wake(pool, entry)) {
         stock_visit(&pool->stock);
         status = obtain(pool, timeout, &entry);
+        if (status == LNW_ETIMEDOUT)
+            stock_count(&pool->stock, &pool->stock.stats.timeouts);
         stock_leave(&pool->stock);
         if (status != LNW_OK)
             return status;

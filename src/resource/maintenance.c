@@ -35,10 +35,27 @@ static bool add_spare(lnw_respool *pool)
     return hooks_put_away(pool, entry);
 }
 
+/* Takes on the part of the shortfall that no other refill has. Acquire: the count includes each
+ * spare that a release in maintenance_refill() has taken off the plan. */
+static ptrdiff_t plan_spares(lnw_respool *pool)
+{
+    for (;;) {
+        ptrdiff_t planned = atomic_load_explicit(&pool->planned_spares, memory_order_acquire);
+        ptrdiff_t missing = -count_surplus(pool);
+        if (missing <= planned)
+            return 0;
+        if (atomic_compare_exchange_strong_explicit(&pool->planned_spares, &planned, missing,
+                                                    memory_order_relaxed, memory_order_relaxed))
+            return missing - planned;
+    }
+}
+
 void maintenance_refill(lnw_respool *pool)
 {
-    for (ptrdiff_t surplus = count_surplus(pool); surplus < 0 && add_spare(pool);)
-        surplus++;
+    ptrdiff_t left = plan_spares(pool);
+    for (; left > 0 && add_spare(pool); left--)
+        atomic_fetch_sub_explicit(&pool->planned_spares, 1, memory_order_release);
+    atomic_fetch_sub_explicit(&pool->planned_spares, left, memory_order_release);
 }
 
 static bool has_passed(lnw_ns setting, lnw_ns elapsed)
@@ -64,9 +81,7 @@ static void report_leak(lnw_respool *pool, struct entry *entry, lnw_ns age)
     if (phase_of(entry_word(entry)) != entry->seen_phase)
         return; /* it has just come back, and those may describe a later loan */
     entry->reported = true;
-    stock_lock(&pool->stock);
-    pool->stock.stats.leaks++;
-    stock_unlock(&pool->stock);
+    stock_count(&pool->stock, &pool->stock.stats.leaks);
     if (pool->config.on_leak)
         pool->config.on_leak(&leak, pool->config.user);
 }

@@ -68,26 +68,26 @@ static void let_go(lnw_respool *pool, bool *claim)
     memory_free(pool, sizeof *pool);
 }
 
-/* Does `work` as a visitor, unless the pool is closed. Needs the lock, and gives it up. */
-static lnw_status visit_if_open(lnw_respool *pool, void (*work)(lnw_respool *))
+/* Does `work` as a visitor. Needs the lock, and gives it up. */
+static void visit(lnw_respool *pool, void (*work)(lnw_respool *))
 {
-    if (stock_is_closed(&pool->stock)) {
-        stock_unlock(&pool->stock);
-        return LNW_ESTOPPED;
-    }
     stock_visit(&pool->stock);
     stock_settle(&pool->stock);
     work(pool);
     stock_leave(&pool->stock);
-    return LNW_OK;
 }
 
+/* It goes on while a closed pool has leases out, to name the leak that keeps it from ending. */
 static lnw_next run_maintenance(const lnw_call *call, void *arg)
 {
     (void)call;
     lnw_respool *pool = arg;
     stock_lock(&pool->stock);
-    visit_if_open(pool, maintenance_run);
+    if (stock_is_closed(&pool->stock) && pool->stock.size == 0) {
+        stock_unlock(&pool->stock);
+        return LNW_STOP;
+    }
+    visit(pool, maintenance_run);
     return LNW_DONE;
 }
 
@@ -109,6 +109,14 @@ static lnw_status start_maintenance(lnw_respool *pool)
     if (status != LNW_OK)
         pool->maintained = false;
     return status;
+}
+
+static void stop_maintenance(lnw_respool *pool)
+{
+    stock_lock(&pool->stock);
+    if (pool->maintained)
+        lnw_cancel(pool->config.sched, pool->maintenance);
+    stock_unlock(&pool->stock);
 }
 
 lnw_status lnw_respool_create(const lnw_respool_config *config, lnw_respool **out)
@@ -138,11 +146,14 @@ lnw_status lnw_respool_set_limits(lnw_respool *pool, size_t min_idle, size_t max
     if (status != LNW_OK)
         return status;
     stock_lock(&pool->stock);
-    if (!stock_is_closed(&pool->stock)) {
-        pool->stock.stats.min_idle = min_idle;
-        pool->stock.stats.max = max;
+    if (stock_is_closed(&pool->stock)) {
+        stock_unlock(&pool->stock);
+        return LNW_ESTOPPED;
     }
-    return visit_if_open(pool, maintenance_refill);
+    pool->stock.stats.min_idle = min_idle;
+    pool->stock.stats.max = max;
+    visit(pool, maintenance_refill);
+    return LNW_OK;
 }
 
 lnw_status lnw_respool_stats_get(lnw_respool *pool, lnw_respool_stats *out)
@@ -174,12 +185,11 @@ lnw_status lnw_respool_destroy(lnw_respool *pool, lnw_ns timeout)
         return status;
     lnw_ns began = clock_now();
     stock_lock(&pool->stock);
-    if (pool->maintained)
-        lnw_cancel(pool->config.sched, pool->maintenance);
     stock_close(&pool->stock);
     stock_settle(&pool->stock);
     if (!await_empty(&pool->stock, began, timeout))
         return LNW_ETIMEDOUT;
+    stop_maintenance(pool);
     let_go(pool, &pool->owned);
     return LNW_OK;
 }

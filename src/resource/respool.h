@@ -19,6 +19,7 @@ struct lnw_respool {
 
     struct stock stock;
     struct demand demand;
+    _Atomic(ptrdiff_t) planned_spares; /* any refill: those that it has yet to make */
 
     /* The stock's lock guards these. The memory is freed when neither flag is left. */
     lnw_timer maintenance;

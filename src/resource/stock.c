@@ -41,6 +41,13 @@ void stock_unlock(struct stock *stock)
     pthread_mutex_unlock(&stock->lock);
 }
 
+void stock_count(struct stock *stock, uint64_t *counter)
+{
+    stock_lock(stock);
+    ++*counter;
+    stock_unlock(stock);
+}
+
 uint32_t stock_entry_count(struct stock *stock)
 {
     /* Acquire: sees the entries that add_entry() has published. */
@@ -183,10 +190,23 @@ static void serve_line(struct stock *stock)
     }
 }
 
+static bool has_excess(const struct stock *stock)
+{
+    return stock->size - stock->shedding > stock->stats.max;
+}
+
+bool stock_is_over_limit(struct stock *stock)
+{
+    stock_lock(stock);
+    bool over = has_excess(stock);
+    stock_unlock(stock);
+    return over;
+}
+
 static void shed_excess(struct stock *stock)
 {
     struct entry *entry;
-    while (stock->size - stock->shedding > stock->stats.max && (entry = stock_take_idle(stock))) {
+    while (has_excess(stock) && (entry = stock_take_idle(stock))) {
         stock->shedding++;
         stock_unlock(stock);
         stock_empty(stock, entry, &stock->stats.evicted);
@@ -241,6 +261,7 @@ static lnw_ns sleep_in_line(struct stock *stock, struct borrower *borrower, lnw_
 lnw_status stock_wait(struct stock *stock, struct borrower *borrower)
 {
     stock_lock(stock);
+    serve_line(stock);
     borrower->status = LNW_ETIMEDOUT;
     TAILQ_INSERT_TAIL(&stock->line, borrower, link);
     stock->stats.waiters++;
@@ -248,12 +269,27 @@ lnw_status stock_wait(struct stock *stock, struct borrower *borrower)
     lnw_ns now = clock_now();
     while (!serve(stock, borrower, now) && now < borrower->deadline)
         now = sleep_in_line(stock, borrower, now);
-    if (borrower->status == LNW_ETIMEDOUT) {
+    if (borrower->status == LNW_ETIMEDOUT)
         leave_line(stock, borrower);
-        stock->stats.timeouts++;
-    }
     stock_settle(stock);
     return borrower->status;
+}
+
+/* Gives a held entry to the first in line, if its patience is over, where no newcomer sees it. */
+static bool hand_over(struct stock *stock, struct entry *entry)
+{
+    stock_lock(stock);
+    struct borrower *first = TAILQ_FIRST(&stock->line);
+    bool due = first && clock_now() - first->since >= PATIENCE && !has_excess(stock);
+    if (due) {
+        first->entry = entry;
+        first->status = LNW_OK;
+        leave_line(stock, first);
+        event_signal(&first->wake);
+        serve_line(stock);
+    }
+    stock_unlock(stock);
+    return due;
 }
 
 void stock_shelve(struct stock *stock, struct entry *entry)
@@ -261,6 +297,8 @@ void stock_shelve(struct stock *stock, struct entry *entry)
     for (uint64_t word; (word = entry_word(entry)) & ENTRY_LISTED;)
         if (entry_swap(entry, word, with_state(word, ENTRY_IDLE)))
             return;
+    if (atomic_load_explicit(&stock->door, memory_order_relaxed) & KNOCK && hand_over(stock, entry))
+        return;
     stock_visit(stock);
     entry_move(entry, ENTRY_IDLE, ENTRY_LISTED);
     stack_push(&stock->idle, &entry->link, entry->index);

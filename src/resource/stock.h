@@ -61,6 +61,12 @@ static inline bool stock_is_closed(struct stock *stock)
     return atomic_load_explicit(&stock->closed, memory_order_relaxed);
 }
 
+/* Adds 1 to a field of `stock->stats`. */
+void stock_count(struct stock *stock, uint64_t *counter);
+
+/* Whether the stock was closed, or its limit lowered, under the entries that are out. */
+bool stock_is_over_limit(struct stock *stock);
+
 /* Entries are numbered from 1 to stock_entry_count(). Neither needs the lock. */
 uint32_t stock_entry_count(struct stock *stock);
 struct entry *stock_entry(struct stock *stock, uint32_t index);

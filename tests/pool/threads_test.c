@@ -203,6 +203,12 @@ static bool use_a_new_pool(void)
     return works;
 }
 
+/* main() registers it before any pool exists, as a host would. */
+static void use_a_pool_in_a_fork_handler(void)
+{
+    assert_true(use_a_new_pool());
+}
+
 /* It allocates nothing, because a fork can leave a sanitizer's malloc() locked. */
 static void *keep_registry_busy(void *started)
 {
@@ -248,5 +254,6 @@ int main(void)
         cmocka_unit_test(no_node_has_two_owners_under_churn_trim_and_decay),
         cmocka_unit_test(forked_child_makes_its_own_pools),
     };
+    pthread_atfork(use_a_pool_in_a_fork_handler, NULL, use_a_pool_in_a_fork_handler);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -265,6 +265,42 @@ static void forked_child_is_refused_its_parents_resources(void **state)
     give_back(lease);
 }
 
+static bool fail_slowly(void *resource, void *user)
+{
+    (void)resource;
+    (void)user;
+    sleep_for(LNW_MS(1));
+    return false;
+}
+
+static void no_further_resource_is_checked_after_the_timeout(void **state)
+{
+    (void)state;
+    open_pool((lnw_respool_config){.min_idle = 10, .max = 10, .activate = fail_slowly});
+    assert_int_equal(lnw_respool_borrow(factory.pool, LNW_MS(1), &(lnw_lease){0}), LNW_ETIMEDOUT);
+    assert_int_equal(stats().invalid, 2);
+    assert_int_equal(stats().timeouts, 1);
+}
+
+static bool close_and_fail(void *resource, void *user)
+{
+    (void)resource;
+    (void)user;
+    assert_int_equal(close_pool(0), LNW_ETIMEDOUT);
+    return false;
+}
+
+static void pool_that_closes_during_a_check_makes_no_replacement(void **state)
+{
+    (void)state;
+    open_pool((lnw_respool_config){.max = 2, .activate = close_and_fail});
+    lnw_lease leases[] = {borrow(), borrow()};
+    give_back(leases[1]);
+    assert_int_equal(try_borrow(), LNW_ESTOPPED);
+    assert_int_equal(factory.created, 2);
+    give_back(leases[0]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -282,6 +318,8 @@ int main(void)
         FACTORY_TEST(bad_settings_are_refused),
         FACTORY_TEST(bad_arguments_get_a_status),
         FACTORY_TEST(forked_child_is_refused_its_parents_resources),
+        FACTORY_TEST(no_further_resource_is_checked_after_the_timeout),
+        FACTORY_TEST(pool_that_closes_during_a_check_makes_no_replacement),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -234,6 +234,18 @@ static void stopped_scheduler_refuses_a_pool(void **state)
     assert_null(factory.pool);
 }
 
+static void closing_pool_names_the_leak_that_holds_it_up(void **state)
+{
+    (void)state;
+    open_maintained_pool((lnw_respool_config){.max = 1, .leak_after = LNW_SEC(5)});
+    lnw_lease lease = borrow();
+    assert_int_equal(close_pool(0), LNW_ETIMEDOUT);
+    advance(6);
+    assert_int_equal(stats().leaks, 1);
+    give_back(lease);
+    advance(1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -253,6 +265,7 @@ int main(void)
         FACTORY_TEST(destroy_needs_no_turn_of_the_scheduler),
         FACTORY_TEST(pool_outlives_its_scheduler),
         FACTORY_TEST(stopped_scheduler_refuses_a_pool),
+        FACTORY_TEST(closing_pool_names_the_leak_that_holds_it_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -193,6 +193,27 @@ static void slow_create_holds_up_no_other_call(void **state)
     finish(&waiter, LNW_OK);
 }
 
+static void *ask_for_five_spares(void *unused)
+{
+    lnw_respool_set_limits(factory.pool, 5, 20);
+    return unused;
+}
+
+static void two_refills_make_the_spares_once(void **state)
+{
+    (void)state;
+    struct gate gate = {0};
+    pthread_t thread;
+    open_pool((lnw_respool_config){.max = 20, .sched = open_sched(LNW_VIRTUAL)});
+    factory.gate = &gate;
+    assert_int_equal(pthread_create(&thread, NULL, ask_for_five_spares, NULL), 0);
+    gate_await(&gate, 1);
+    assert_int_equal(lnw_advance(factory.sched, LNW_SEC(1)), LNW_OK);
+    gate_open(&gate);
+    pthread_join(thread, NULL);
+    assert_int_equal(factory.created, 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +227,7 @@ int main(void)
         FACTORY_TEST(create_is_retried_until_it_works),
         FACTORY_TEST(borrower_that_backs_off_takes_a_returned_resource),
         FACTORY_TEST(slow_create_holds_up_no_other_call),
+        FACTORY_TEST(two_refills_make_the_spares_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
