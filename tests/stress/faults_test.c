@@ -22,6 +22,7 @@ static const lnw_config *const configs[] = {
     &(lnw_config){.workers = 2, .pinned = true, .max_per_key = 1 << 20},
     &(lnw_config){.mode = LNW_EMBEDDED},
     &(lnw_config){.mode = LNW_VIRTUAL},
+    NULL,
 };
 
 /* One scheduler's life. */
@@ -268,7 +269,7 @@ static void fail_each_request(const lnw_config *config, struct fault fault)
 
 static void fail_in_each_mode(struct fault fault)
 {
-    for (size_t i = 0; i < COUNT_OF(configs); i++)
+    for (size_t i = 0; configs[i]; i++)
         if (fault.resource == MEMORY || configs[i]->mode == LNW_THREADED)
             fail_each_request(configs[i], fault);
 }
@@ -395,7 +396,7 @@ static void *live_without_allocations(void *unused)
 static void accepted_work_needs_no_more_memory(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < COUNT_OF(configs); i++)
+    for (size_t i = 0; configs[i]; i++)
         for (lnw_stop_mode mode = LNW_DRAIN; mode <= LNW_DISCARD; mode++)
             run_trial((struct trial){configs[i], .stop_mode = mode}, live_without_allocations);
 }
@@ -425,7 +426,7 @@ static void accepted_work_survives_an_address_space_limit(void **state)
     if (SANITIZED) /* a sanitizer dies when it cannot map memory for itself */
         skip();
     assert_int_equal(getrlimit(RLIMIT_AS, &usual_address_space), 0);
-    for (size_t i = 0; i < COUNT_OF(configs); i++)
+    for (size_t i = 0; configs[i]; i++)
         run_trial((struct trial){.config = configs[i]}, live_without_address_space);
 }
 

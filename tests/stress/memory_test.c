@@ -18,6 +18,10 @@ enum {
     MIB = 1024 * 1024
 };
 
+/* Each node in an idle thread's cache can keep a page, however large the burst was. That is lost in
+ * a tenth of the full burst, but not of a small one. */
+enum { CACHED_PAGES = BURST_TIMERS < 10000000 ? 8 * MIB : 0 };
+
 static lnw_sched *sched;
 static lnw_timer handles[BURST_TIMERS];
 static atomic_size_t runs, releases;
@@ -67,11 +71,11 @@ static int tear_down(void **state)
     return lnw_destroy(sched);
 }
 
-static void await_memory(size_t peak)
+static void await_memory(size_t peak, size_t allowance)
 {
     lnw_ns start = monotonic_now();
-    WAIT_UNTIL(memory_in_use() < before_burst + (peak - before_burst) / 10);
-    print_message("%zu MiB at the peak, under a tenth of that %.1f s after the last release\n",
+    WAIT_UNTIL(memory_in_use() < before_burst + (peak - before_burst) / 10 + allowance);
+    print_message("%zu MiB at the peak, given back %.1f s after the last release\n",
                   (peak - before_burst) / MIB, (double)(monotonic_now() - start) / LNW_SEC(1));
 }
 
@@ -116,7 +120,7 @@ static size_t arm_burst(void)
 static void see_timers_off(size_t peak)
 {
     WAIT_UNTIL(releases == BURST_TIMERS);
-    await_memory(peak);
+    await_memory(peak, CACHED_PAGES);
     assert_handles_are_harmless();
     WAIT_UNTIL(sleeps_through_a_while());
 }
@@ -161,7 +165,7 @@ static void memory_comes_back_after_jobs(void **state)
     size_t peak = memory_in_use();
     gate_open(&gate);
     REQUIRE_OK(lnw_flush(sched, HANG));
-    await_memory(peak);
+    await_memory(peak, 0);
     WAIT_UNTIL(sleeps_through_a_while());
     assert_int_equal(releases, BURST_JOBS);
 }
