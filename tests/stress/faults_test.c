@@ -1,5 +1,6 @@
 /* Memory and threads run out. Each call gives a clear status, nothing accepted is lost, nothing
  * leaks, and the scheduler recovers when the fault is gone. */
+#include <malloc.h>
 #include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -440,6 +441,7 @@ static void describe_trial(void)
 int main(void)
 {
     require_explain = describe_trial;
+    mallopt(M_ARENA_MAX, 1); /* each further arena of glibc maps 64 MiB ahead of any limit */
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_one_allocation_may_fail),
         cmocka_unit_test(allocations_may_fail_from_any_point_on),
