@@ -43,9 +43,15 @@ static void cache_load(lnw_pool *pool, lnw_pool_cache *cache, struct magazine *m
     cache->ceiling = magazine->nodes + pool->depot.magazine_capacity;
 }
 
-static void cache_flush(lnw_pool *pool, lnw_pool_cache *cache)
+static void cache_drop_spare(lnw_pool *pool, lnw_pool_cache *cache)
 {
     depot_shelve(&pool->depot, cache->spare);
+    cache->spare = NULL;
+}
+
+static void cache_flush(lnw_pool *pool, lnw_pool_cache *cache)
+{
+    cache_drop_spare(pool, cache);
     depot_shelve(&pool->depot, cache_unload(cache));
     *cache = (lnw_pool_cache){0};
 }
@@ -114,6 +120,12 @@ static bool claim_surplus(lnw_pool *pool)
            !atomic_exchange_explicit(&pool->surplus_reported, true, memory_order_seq_cst);
 }
 
+static void report_surplus(lnw_pool *pool)
+{
+    if (pool->options.on_surplus && claim_surplus(pool))
+        pool->options.on_surplus(pool->options.owner);
+}
+
 void lnw_pool_put_slow(lnw_pool *pool, void *node)
 {
     if (!pool || !node)
@@ -125,8 +137,10 @@ void lnw_pool_put_slow(lnw_pool *pool, void *node)
         lnw_pool_cache_push(cache, node);
     else
         depot_give(&pool->depot, node);
-    if (pool->options.on_surplus && claim_surplus(pool))
-        pool->options.on_surplus(pool->options.owner);
+    /* Decay cannot reach a cache, where each scattered node pins a page: so keep few there. */
+    if (cache && atomic_load_explicit(&pool->surplus_reported, memory_order_relaxed))
+        cache_drop_spare(pool, cache);
+    report_surplus(pool);
 }
 
 void *(lnw_pool_get)(lnw_pool *pool)
@@ -184,13 +198,20 @@ void lnw_pool_destroy(lnw_pool *pool)
     memory_free(pool, sizeof *pool);
 }
 
+void pool_flush(lnw_pool *pool)
+{
+    lnw_pool_cache *cache = local_find(&pool->key);
+    if (cache && cache->floor) {
+        cache_flush(pool, cache);
+        report_surplus(pool);
+    }
+}
+
 size_t lnw_pool_trim(lnw_pool *pool)
 {
     if (!pool)
         return 0;
-    lnw_pool_cache *cache = local_find(&pool->key);
-    if (cache)
-        cache_flush(pool, cache);
+    pool_flush(pool);
     return depot_trim(&pool->depot);
 }
 

@@ -17,6 +17,10 @@ struct pool_options {
 
 lnw_status pool_create(const struct pool_options *options, lnw_pool **out);
 
+/* Empties the calling thread's cache, which decay cannot reach: for a thread about to sleep. It is
+ * lock-free, and may call `on_surplus`. */
+void pool_flush(lnw_pool *pool);
+
 enum pool_decay {
     POOL_SETTLED,    /* nothing worth giving back is left */
     POOL_LOOK_LATER, /* call again in about a second */

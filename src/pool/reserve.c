@@ -103,11 +103,16 @@ static void start_huge_pages(struct slab *slab)
     slab->huge = true;
 }
 
-/* Otherwise the kernel would in time fill the gaps between live pages again. */
+/* Otherwise the kernel would in time fill the gaps between live pages again. Pages were marked in
+ * order, and the last huge page reaches beyond the marks. */
 static void stop_huge_pages(struct slab *slab)
 {
-    if (slab->huge)
-        memory_avoid_huge_pages(slab->items, slab->bytes);
+    if (!slab->huge)
+        return;
+    size_t page = memory_page_size();
+    size_t marked = bitmap_next_clear(slab->resident, 0, slab->pages);
+    memory_avoid_huge_pages(slab->items, slab->bytes);
+    memory_discard(slab->items + marked * page, (slab->pages - marked) * page);
     slab->huge = false;
 }
 

@@ -30,10 +30,7 @@ struct stock {
     lnw_respool *pool;                /* fixed */
     const lnw_respool_config *config; /* fixed */
 
-    alignas(CACHE_LINE) struct stack idle; /* any thread */
-    _Atomic(uint64_t) door;                /* any thread: the visitors, and whether to knock */
-
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* guards this group */
     size_t size;          /* entries that are not vacant */
     size_t shedding;      /* of those, being destroyed to meet the limit */
     struct entry *vacant;
@@ -41,6 +38,10 @@ struct stock {
     lnw_respool_stats stats; /* the limits, and what is not read from the entries */
     struct event changed;    /* signalled once closed */
     struct reserve entries;
+
+    /* Any thread. Last, to be far from `closed`, which every borrow reads. */
+    struct stack idle;
+    _Atomic(uint64_t) door; /* the visitors, and whether to knock */
 };
 
 /* `stock` is all zero. */

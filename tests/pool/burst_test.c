@@ -1,5 +1,6 @@
-/* Resident memory through a burst of ten million nodes. */
+/* Resident memory through large bursts. */
 #include "herd.h"
+#include "os/memory.h"
 #include "support/process.h"
 #include "support/testing.h"
 
@@ -21,10 +22,25 @@ static void memory_comes_back_after_puts_in_random_order(void **state)
     lnw_pool_destroy(pool);
 }
 
+static void unused_end_of_a_huge_page_comes_back(void **state)
+{
+    (void)state;
+    lnw_pool *pool = make_pool(SIZE);
+    struct herd herd = herd_get(pool, (16 << 20) / SIZE + 1000);
+    char *beyond = (char *)herd.nodes[herd.count - 1] + 256 * 1024;
+    beyond -= (uintptr_t)beyond % memory_page_size();
+    *beyond = 1; /* as a huge page would make it resident, wherever the system has them */
+    herd_put(herd);
+    lnw_pool_trim(pool);
+    assert_int_equal(*beyond, 0);
+    lnw_pool_destroy(pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_comes_back_after_puts_in_random_order),
+        cmocka_unit_test(unused_end_of_a_huge_page_comes_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -81,6 +81,17 @@ static void trim_between_two_looks_leaves_nothing_to_do(void **state)
     assert_int_equal(decay_once(*state), POOL_SETTLED);
 }
 
+static void flush_lets_decay_reach_the_cache(void **state)
+{
+    struct herd herd = herd_get(*state, 20 * PER_MEGABYTE);
+    herd_shuffle(herd);
+    herd_put(herd);
+    pool_flush(*state);
+    assert_int_equal(decay_once(*state), POOL_LOOK_LATER);
+    assert_int_equal(decay_once(*state), POOL_SETTLED);
+    assert_int_equal(pool_scan(*state, &(size_t){0}, &(void *){NULL}, 1), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +103,7 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(trim_between_two_looks_leaves_nothing_to_do, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(flush_lets_decay_reach_the_cache, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
