@@ -115,3 +115,5 @@ model_check(drivers 2000
     "sched_end_wait store driven relaxed")
 model_check(mixture 6000
     "timer_unlock store word relaxed")
+model_check(no_memory 2000
+    "lock_release store held relaxed")

@@ -86,6 +86,12 @@ size_t pool_scan(lnw_pool *pool, size_t *cursor, void **nodes, size_t capacity)
     return count;
 }
 
+/* It has no caches. */
+void pool_flush(lnw_pool *pool)
+{
+    (void)pool;
+}
+
 enum pool_decay pool_decay(lnw_pool *pool)
 {
     (void)pool;
