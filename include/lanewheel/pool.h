@@ -70,31 +70,43 @@ LNW_API void lnw_pool_put_slow(lnw_pool *pool, void *node);
 #define LNW_POINTER_CAST(type, pointer) ((type)(void *)(pointer))
 #endif
 
-static inline size_t lnw_pool_offset(lnw_pool *pool)
+#define LNW_INLINE static inline __attribute__((always_inline))
+
+LNW_INLINE void lnw_prefetch_to_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* Compilers emit this only under -mprfchw, though every x86-64 processor accepts it. */
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+LNW_INLINE size_t lnw_pool_offset(lnw_pool *pool)
 {
     return *LNW_POINTER_CAST(size_t *, pool);
 }
 
-static inline lnw_pool_cache *lnw_pool_cache_at(size_t offset)
+LNW_INLINE lnw_pool_cache *lnw_pool_cache_at(size_t offset)
 {
     return LNW_POINTER_CAST(lnw_pool_cache *, lnw_pool_caches.base + offset);
 }
 
-static inline void *lnw_pool_cache_pop(lnw_pool_cache *cache)
+LNW_INLINE void *lnw_pool_cache_pop(lnw_pool_cache *cache)
 {
     void **top = --cache->top;
-    __builtin_prefetch(top[-LNW_POOL_LOOKAHEAD], 1);
+    lnw_prefetch_to_write(top[-LNW_POOL_LOOKAHEAD]);
     return *top;
 }
 
-static inline void lnw_pool_cache_push(lnw_pool_cache *cache, void *node)
+LNW_INLINE void lnw_pool_cache_push(lnw_pool_cache *cache, void *node)
 {
     void **top = cache->top;
     *top = node;
     cache->top = top + 1;
 }
 
-static inline void *lnw_pool_get_inline(lnw_pool *pool)
+LNW_INLINE void *lnw_pool_get_inline(lnw_pool *pool)
 {
     if (__builtin_expect(pool && lnw_pool_offset(pool) < lnw_pool_caches.size, 1)) {
         lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(pool));
@@ -104,7 +116,7 @@ static inline void *lnw_pool_get_inline(lnw_pool *pool)
     return lnw_pool_get_slow(pool);
 }
 
-static inline void lnw_pool_put_inline(lnw_pool *pool, void *node)
+LNW_INLINE void lnw_pool_put_inline(lnw_pool *pool, void *node)
 {
     if (__builtin_expect(pool && node && lnw_pool_offset(pool) < lnw_pool_caches.size, 1)) {
         lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(pool));

@@ -99,6 +99,12 @@ void worker_attend(struct worker *worker, struct stripe *stripe)
     /* Timers do not tell a join of each end; the last of them is followed by this. */
     if (atomic_load_explicit(&stripe->exec->stopping, memory_order_relaxed))
         event_signal(&stripe->exec->progress);
-    if (leaves_work)
+    if (leaves_work) {
         crew_summon(worker->crew, stripe);
+        return;
+    }
+    /* A sleeper's cached nodes would each keep a page from going back to the system. */
+    if (atomic_load_explicit(&stripe->exec->has_surplus, memory_order_relaxed))
+        for (int i = 0; i < POOL_COUNT; i++)
+            pool_flush(stripe->exec->pools[i]);
 }

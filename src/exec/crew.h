@@ -143,7 +143,7 @@ void worker_attend(struct worker *worker, struct stripe *stripe);
 /* watch.c and stall.c */
 struct watch *watch_create(struct crew *crew);
 void watch_free(struct watch *watch);
-void *watch_main(void *watch);
-void *stall_main(void *crew);
+void *watch_main(void *self); /* a struct watch */
+void *stall_main(void *self); /* a struct crew */
 
 #endif

@@ -16,7 +16,7 @@
 #include "os/alarm.h"
 #include "pool/pool.h"
 
-enum { SMALL_NODE = 48, LARGE_NODE = 128 };
+enum { SMALL_NODE = 48, LARGE_NODE = 128, POOL_COUNT = 5 };
 
 /* What the executor needs from whoever keeps time. */
 struct timekeeper {
@@ -42,6 +42,7 @@ struct exec {
     struct crew *crew;   /* NULL without threads */
     struct alarm *alarm; /* wakes the timer thread, or the caller that drives */
     lnw_pool *segments, *small_nodes, *large_nodes;
+    lnw_pool *pools[POOL_COUNT]; /* those three, and the timekeeper's */
 
     /* Rarely written. */
     _Atomic(lnw_when_full) when_full;
@@ -49,7 +50,8 @@ struct exec {
     _Atomic(lnw_ns) full_timeout;
     _Atomic(size_t) urgent_reserve;
     _Atomic(bool) stopping;
-    _Atomic(bool) starved; /* a stripe ran out of memory and waits for exec_retry_starved() */
+    _Atomic(bool) has_surplus; /* the pools are being trimmed */
+    _Atomic(bool) starved;     /* a stripe ran out of memory and waits for exec_retry_starved() */
 
     /* Written on slow paths only. */
     alignas(CACHE_LINE) struct quota quota;

@@ -31,7 +31,7 @@ static void pop_fired(struct stripe *stripe)
 {
     const struct record *ahead = queue_peek_ahead(&stripe->fired, sizeof *ahead, PREFETCH_DISTANCE);
     if (ahead)
-        prefetch_to_write(ahead->arg);
+        lnw_prefetch_to_write(ahead->arg);
     queue_pop(&stripe->fired, sizeof *ahead);
     if (queue_known(&stripe->fired) == 0)
         stripe->job_turns = JOB_TURNS;
@@ -75,7 +75,7 @@ static bool pick_timer(struct stripe *stripe, struct run *run)
 static bool set_aside(struct stripe *stripe, struct lane *lane, const struct job *job)
 {
     bool is_marker = !job->record.task;
-    if (!is_marker && !(lane && lane_add_job(stripe, lane, job)))
+    if (!lane || (!is_marker && !lane_add_job(stripe, lane, job)))
         return starve(stripe);
     queue_pop(&stripe->jobs, sizeof job->record);
     if (is_marker) {

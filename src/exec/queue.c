@@ -34,7 +34,7 @@ bool queue_extend(struct queue_writer *writer)
     writer->slot = next->records;
     writer->end = next->records + SEGMENT_RECORD_BYTES;
     for (int offset = 0; offset < QUEUE_PREFETCH_BYTES; offset += CACHE_LINE)
-        prefetch_to_write(next->records + offset);
+        lnw_prefetch_to_write(next->records + offset);
     return true;
 }
 

@@ -63,7 +63,7 @@ static inline void *queue_push(struct queue_writer *writer, size_t size)
     writer->written++;
     /* The reader had these lines last, and the writer's next lock would wait for each in turn. */
     if (writer->end - slot > QUEUE_PREFETCH_BYTES)
-        prefetch_to_write(slot + QUEUE_PREFETCH_BYTES);
+        lnw_prefetch_to_write(slot + QUEUE_PREFETCH_BYTES);
     return slot;
 }
 

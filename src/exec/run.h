@@ -115,10 +115,12 @@ FAST_PATH bool run_release(struct run *run, struct callee callee, lnw_why why, u
     return true;
 }
 
-static inline void tally_add(_Atomic(uint64_t) *counter, uint64_t amount)
+/* For a counter with one writer at a time. Returns the sum. */
+static inline uint64_t tally_add(_Atomic(uint64_t) *counter, uint64_t amount)
 {
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
-                          memory_order_relaxed);
+    uint64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
+    atomic_store_explicit(counter, sum, memory_order_relaxed);
+    return sum;
 }
 
 void tally_report(struct timer_tally *tally, lnw_stats *stats);

@@ -39,14 +39,4 @@ static inline void cpu_relax(void)
 #endif
 }
 
-static inline void prefetch_to_write(const void *address)
-{
-#if defined(__x86_64__)
-    /* Compilers emit this only under -mprfchw, though every x86-64 processor accepts it. */
-    __asm__("prefetchw (%0)" : : "r"(address));
-#else
-    __builtin_prefetch(address, 1);
-#endif
-}
-
 #endif

@@ -46,7 +46,7 @@ static lnw_status assemble(lnw_sched *sched)
         status = timers_init(&sched->timers, exec, config, pools);
     lnw_pool *all[POOL_COUNT] = {exec->segments, exec->small_nodes, exec->large_nodes,
                                  sched->timers.nodes, sched->timers.chunks};
-    memcpy(sched->pools, all, sizeof all);
+    memcpy(sched->exec.pools, all, sizeof all);
     return status;
 }
 

@@ -9,8 +9,6 @@
 #include "os/visitors.h"
 #include "timer/timers.h"
 
-enum { POOL_COUNT = 5 };
-
 struct lnw_sched {
     struct exec exec;
     struct timers timers;
@@ -18,7 +16,7 @@ struct lnw_sched {
     /* Constant. */
     alignas(CACHE_LINE) unsigned fork_generation;
     lnw_config config; /* as created; its pointers lead to the scheduler's own copies */
-    lnw_pool *pools[POOL_COUNT];
+
     pthread_t timer_thread;
     bool has_timer_thread;
 
@@ -26,7 +24,7 @@ struct lnw_sched {
     struct visitors visitors;  /* the calls that tune, stop or wait */
     _Atomic(bool) halting;     /* the timer thread must exit */
     _Atomic(bool) driven;      /* without threads: a caller is driving */
-    _Atomic(bool) has_surplus; /* a pool has memory to give back */
+    _Atomic(bool) new_surplus; /* a pool has come to have memory to give back */
 
     pthread_mutex_t tuning; /* guards `tuned` */
     lnw_config tuned;
@@ -50,10 +48,10 @@ bool config_complete(lnw_config *config);
 
 /* upkeep.c: what the driver does now and then. Returns when it next has some. */
 lnw_ns upkeep(lnw_sched *sched, lnw_ns now);
-void upkeep_note_surplus(void *sched);
+void upkeep_note_surplus(void *self);
 
 /* drive.c */
-void *timer_thread_main(void *sched);
+void *timer_thread_main(void *self);
 
 /* What a waiting call waits for. */
 struct goal {

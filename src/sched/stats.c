@@ -11,7 +11,7 @@ lnw_status lnw_stats_get(lnw_sched *sched, lnw_stats *out)
     exec_report(&sched->exec, out);
     timers_report(&sched->timers, out);
     for (int i = 0; i < POOL_COUNT; i++)
-        out->pool_bytes += pool_bytes(sched->pools[i]);
+        out->pool_bytes += pool_bytes(sched->exec.pools[i]);
     return LNW_OK;
 }
 

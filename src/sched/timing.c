@@ -1,5 +1,6 @@
 /* The calls of <lanewheel/timer.h>: each checks its arguments and goes on to the timers. */
 #include "sched/scheduler.h"
+#include "timer/arm.h"
 #include "timer/unique.h"
 
 lnw_ns lnw_now(lnw_sched *sched)
@@ -22,7 +23,7 @@ lnw_status lnw_at(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg
     lnw_status status = check_arm(sched, task_is_valid(task), out);
     if (status != LNW_OK)
         return status;
-    return timers_arm(&sched->timers, &(struct timer_order){key, task, arg, when, 0}, out);
+    return arm(&sched->timers, (struct timer_order){key, task, arg, when, 0}, out);
 }
 
 lnw_status lnw_after(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg, lnw_ns delay,
@@ -39,7 +40,7 @@ lnw_status lnw_every(lnw_sched *sched, lnw_key key, const lnw_task *task, void *
     if (status != LNW_OK)
         return status;
     lnw_ns when = timers_deadline_in(&sched->timers, first_delay);
-    return timers_arm(&sched->timers, &(struct timer_order){key, task, arg, when, period}, out);
+    return arm(&sched->timers, (struct timer_order){key, task, arg, when, period}, out);
 }
 
 lnw_ns lnw_spread(lnw_key key, lnw_ns period)
@@ -57,7 +58,7 @@ lnw_status lnw_reset_at(lnw_sched *sched, lnw_timer timer, lnw_ns when)
 
 lnw_status lnw_reset(lnw_sched *sched, lnw_timer timer, lnw_ns delay)
 {
-    prefetch_to_write(timer.node); /* the node comes while the clock is read */
+    lnw_prefetch_to_write(timer.node); /* the node comes while the clock is read */
     return lnw_reset_at(sched, timer, sched ? timers_deadline_in(&sched->timers, delay) : 0);
 }
 

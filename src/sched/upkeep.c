@@ -8,18 +8,21 @@
 void upkeep_note_surplus(void *self)
 {
     lnw_sched *sched = self;
-    if (!atomic_exchange_explicit(&sched->has_surplus, true, memory_order_acq_rel))
+    if (!atomic_exchange_explicit(&sched->new_surplus, true, memory_order_acq_rel))
         alarm_ring(&sched->alarm);
 }
 
 /* One slice, so that the wheel turns in between. */
 static void trim(lnw_sched *sched, lnw_ns now)
 {
-    enum pool_decay answer = pool_decay(sched->pools[sched->trimmed_pools]);
+    lnw_pool *pool = sched->exec.pools[sched->trimmed_pools];
+    pool_flush(pool);
+    enum pool_decay answer = pool_decay(pool);
     sched->trims_again |= answer == POOL_LOOK_LATER;
     if (answer == POOL_GO_ON || ++sched->trimmed_pools < POOL_COUNT)
         return;
     sched->trim_at = sched->trims_again ? time_add(now, TRIM_PAUSE) : LNW_NEVER;
+    atomic_store_explicit(&sched->exec.has_surplus, sched->trims_again, memory_order_relaxed);
     sched->trimmed_pools = 0;
     sched->trims_again = false;
 }
@@ -29,8 +32,8 @@ lnw_ns upkeep(lnw_sched *sched, lnw_ns now)
     if (sched->trim_at <= now)
         trim(sched, now);
     if (sched->trim_at == LNW_NEVER &&
-        atomic_load_explicit(&sched->has_surplus, memory_order_relaxed)) {
-        atomic_exchange_explicit(&sched->has_surplus, false, memory_order_acq_rel);
+        atomic_load_explicit(&sched->new_surplus, memory_order_relaxed)) {
+        atomic_exchange_explicit(&sched->new_surplus, false, memory_order_acq_rel);
         sched->trim_at = now;
     }
     if (sched->retry_at <= now) {

@@ -1,60 +1,43 @@
-/* The timers' door: admitting a new timer, or refusing it. */
-#include "timer/inbox.h"
+/* Arming a timer that is unique or has a context, or when the door is not simply open. */
+#include "timer/arm.h"
+
 #include "timer/unique.h"
 
-/* With the inbox locked: fills in a node and posts it, and unlocks. `out` is written first, and may
- * be gone by the return, so the handle is returned as well. It is zero if memory has run out. */
-FAST_PATH lnw_timer launch(struct timers *timers, struct inbox *inbox,
-                           const struct timer_order *order, void *context, uint64_t flags,
-                           lnw_timer *out)
+/* With the inbox locked. If memory has run out, unlocks it and returns NULL. */
+static struct timer *reserve(struct timers *timers, struct inbox *inbox)
 {
     struct timer *timer = queue_reserve(&inbox->posts_in) ? lnw_pool_get(timers->nodes) : NULL;
-    if (UNLIKELY(!timer)) {
+    if (!timer)
         lock_release(&inbox->gate.lock);
-        return (lnw_timer){NULL, 0};
-    }
-    timer_set_deadline(timer, order->when);
-    timer->attempts = 0;
-    timer->key = order->key;
-    timer->task = order->task;
-    timer->arg = order->arg;
-    timer->period = order->period;
-    if (UNLIKELY(timers->exec->hooks.capture))
-        timer->context[0] = context;
-    uint64_t word = inbox->serial << TIMER_SERIAL_SHIFT | TIMER_ARMED;
-    lnw_timer handle = timers_handle(timers, timer, word);
-    if (out)
-        *out = handle;
-    if (order->task) {
-        inbox->gate.admitted++;
-        inbox->periodic += order->period != 0;
-    }
-    inbox_send(timers, inbox, timer, word, inbox_post_time(timers, timer, word | flags));
-    return handle;
+    return timer;
 }
 
 /* On LNW_OK the inbox is locked, with a credit. */
-FAST_PATH lnw_status enter(struct timers *timers, struct inbox *inbox)
+static lnw_status enter(struct timers *timers, struct inbox *inbox)
 {
     lock_acquire(&inbox->gate.lock);
-    if (LIKELY(gate_has_credit(&inbox->gate)))
+    if (gate_has_credit(&inbox->gate))
         return LNW_OK;
     lock_release(&inbox->gate.lock);
     return quota_enter(&timers->quota, &inbox->gate);
 }
 
-FAST_PATH lnw_status admit(struct timers *timers, const struct timer_order *order, void *context,
-                           lnw_timer *out, lnw_timer *armed)
+static lnw_status admit(struct timers *timers, const struct timer_order *order, void *context,
+                        lnw_timer *out, lnw_timer *armed)
 {
+    const lnw_hooks *hooks = &timers->exec->hooks;
     struct inbox *inbox = inbox_of_thread(timers);
     lnw_status status = enter(timers, inbox);
-    if (UNLIKELY(status != LNW_OK))
+    if (status != LNW_OK)
         return status;
-    lnw_timer handle =
-        launch(timers, inbox, order, context, timers_next_tick_flag(timers, order->when), out);
-    if (!handle.node)
+    struct timer *timer = reserve(timers, inbox);
+    if (!timer)
         return LNW_ENOMEM;
-    *armed = handle;
+    if (hooks->capture)
+        timer->context[0] = context;
+    bool is_silent = !order->task->release && !order->task->unique && !hooks->drop;
+    uint64_t flags = (is_silent ? TIMER_SILENT : 0) | timers_next_tick_flag(timers, order->when);
+    *armed = arm_launch(timers, inbox, timer, *order, flags, out);
     return LNW_OK;
 }
 
@@ -85,8 +68,8 @@ static lnw_status admit_over(struct timers *timers, const struct timer_order *or
     return LNW_EEXIST;
 }
 
-static SLOW_PATH lnw_status admit_unique(struct timers *timers, const struct timer_order *order,
-                                         void *context, lnw_timer *out)
+static lnw_status admit_unique(struct timers *timers, const struct timer_order *order,
+                               void *context, lnw_timer *out)
 {
     struct unique_shard *shard = unique_shard_of(timers, order->key);
     lock_acquire(&shard->lock);
@@ -104,8 +87,7 @@ static SLOW_PATH lnw_status admit_unique(struct timers *timers, const struct tim
     return status;
 }
 
-static SLOW_PATH void refuse(struct timers *timers, lnw_status status, void *context,
-                             lnw_timer *out)
+static void refuse(struct timers *timers, lnw_status status, void *context, lnw_timer *out)
 {
     struct inbox *inbox = inbox_of_thread(timers);
     atomic_fetch_add_explicit(status == LNW_EEXIST ? &inbox->skipped : &inbox->refused, 1,
@@ -115,12 +97,13 @@ static SLOW_PATH void refuse(struct timers *timers, lnw_status status, void *con
     context_drop(&timers->exec->hooks, context);
 }
 
-lnw_status timers_arm(struct timers *timers, const struct timer_order *order, lnw_timer *out)
+SLOW_PATH lnw_status arm_in_full(struct timers *timers, const struct timer_order *order,
+                                 lnw_timer *out)
 {
     void *context = context_capture(&timers->exec->hooks);
     lnw_timer armed;
-    lnw_status status = UNLIKELY(order->task->unique) ? admit_unique(timers, order, context, out)
-                                                      : admit(timers, order, context, out, &armed);
+    lnw_status status = order->task->unique ? admit_unique(timers, order, context, out)
+                                            : admit(timers, order, context, out, &armed);
     if (UNLIKELY(status != LNW_OK))
         refuse(timers, status, context, out);
     return status;
@@ -132,7 +115,10 @@ bool timers_arm_wakeup(void *self, unsigned stripe, void *sleeper, lnw_ns when, 
     struct timers *timers = self;
     struct inbox *inbox = inbox_of_thread(timers);
     lock_acquire(&inbox->gate.lock);
-    return launch(timers, inbox, &(struct timer_order){.key = stripe, .arg = sleeper, .when = when},
-                  NULL, 0, out)
-               .node != NULL;
+    struct timer *timer = reserve(timers, inbox);
+    if (timer)
+        arm_launch(timers, inbox, timer,
+                   (struct timer_order){.key = stripe, .arg = sleeper, .when = when}, TIMER_SILENT,
+                   out);
+    return timer != NULL;
 }

@@ -40,17 +40,17 @@ lnw_status timers_reset(struct timers *timers, lnw_timer handle, lnw_ns when)
 
 void timers_withdraw(struct timers *timers, struct timer *timer, uint64_t word, lnw_why why)
 {
-    const lnw_task *task = timer->task;
+
     word = timer_decide(word, why);
     if (timer_state(word) != TIMER_ARMED)
         timer_unlock(timer, word); /* a worker has it, or is about to */
-    else if (task && (task->release || task->unique || timers->exec->hooks.drop))
-        inbox_post(timers, timer, word);
-    else
+    else if (word & TIMER_SILENT)
         inbox_end(timers, timer, word);
+    else
+        inbox_post(timers, timer, word);
 }
 
-FAST_PATH lnw_status cancel(struct timers *timers, lnw_timer handle, uint64_t flags)
+static SLOW_PATH lnw_status cancel(struct timers *timers, lnw_timer handle, uint64_t flags)
 {
     uint64_t word = lock_handle(timers, handle);
     if (UNLIKELY(!word || !timers_is_open(timers, word)))
@@ -61,7 +61,15 @@ FAST_PATH lnw_status cancel(struct timers *timers, lnw_timer handle, uint64_t fl
 
 lnw_status timers_cancel(struct timers *timers, lnw_timer handle)
 {
-    return cancel(timers, handle, 0);
+    /* One comparison finds a timer that is armed, idle and silent. The shorter this path is, the
+     * sooner the processor can start on the cache miss of the caller's next one. */
+    uint64_t word = timer_serial(handle.id) | TIMER_ARMED | TIMER_SILENT;
+    lnw_prefetch_to_write(handle.node);
+    if (UNLIKELY(!timers_own(timers, handle) || timers_are_stopped(timers) ||
+                 timer_read(handle.node) != word || !timer_try_lock(handle.node, word)))
+        return cancel(timers, handle, 0);
+    inbox_end(timers, handle.node, timer_decide(word, LNW_END_CANCELLED));
+    return LNW_OK;
 }
 
 lnw_status timers_cancel_awaited(struct timers *timers, lnw_timer handle)

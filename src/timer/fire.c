@@ -109,7 +109,7 @@ static void finish(struct timers *timers, struct run *run, struct timer *timer, 
         inbox_post(timers, timer, word);
         return;
     }
-    if (task->release || is_unique || run->hooks->drop) {
+    if (!(word & TIMER_SILENT)) {
         timer_unlock(timer, word);
         struct callee callee = callee_of(run, timer);
         run_release(run, callee, timer_why(word), timer->attempts);

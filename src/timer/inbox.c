@@ -24,7 +24,7 @@ static void ring(struct timers *timers, lnw_ns when)
     alarm_bring_forward(timers->exec->alarm, wake);
 }
 
-void inbox_unlock_and_ring(struct timers *timers, struct inbox *inbox, lnw_ns when)
+SLOW_PATH void inbox_unlock_and_ring(struct timers *timers, struct inbox *inbox, lnw_ns when)
 {
     visitors_enter(&inbox->visitors);
     lock_release(&inbox->gate.lock);
@@ -32,7 +32,7 @@ void inbox_unlock_and_ring(struct timers *timers, struct inbox *inbox, lnw_ns wh
     visitors_leave(&inbox->visitors);
 }
 
-void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, lnw_ns when)
+SLOW_PATH void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, lnw_ns when)
 {
     uint64_t unread =
         inbox->posts_in.written - atomic_load_explicit(&inbox->drained, memory_order_relaxed);
@@ -50,22 +50,17 @@ void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, lnw_ns whe
     visitors_leave(&inbox->visitors);
 }
 
-static uint64_t count_stale(struct inbox *inbox)
-{
-    tally_add(&inbox->staled, 1);
-    return atomic_load_explicit(&inbox->staled, memory_order_relaxed);
-}
-
 void inbox_post(struct timers *timers, struct timer *timer, uint64_t word)
 {
     struct inbox *inbox = inbox_of_thread(timers);
     lock_acquire(&inbox->gate.lock);
     if (timer_state(word) == TIMER_ARMED)
-        count_stale(inbox);
+        tally_add(&inbox->staled, 1);
     /* The stop's scan may have gone by. */
     if (inbox->gate.closed && !(word & TIMER_DECIDED))
         word = timer_decide(word, LNW_END_SHUTDOWN);
-    lnw_ns when = inbox->gate.closed ? POST_AT_ONCE : inbox_post_time(timers, timer, word);
+    lnw_ns when =
+        inbox->gate.closed ? POST_AT_ONCE : inbox_post_time(timers, timer_deadline(timer), word);
     word = timer_with_state(word, TIMER_ARMED) & ~(uint64_t)(TIMER_RESET | TIMER_NEXT_TICK);
     if (LIKELY(queue_reserve(&inbox->posts_in))) {
         inbox_send(timers, inbox, timer, word, when);
@@ -78,24 +73,8 @@ void inbox_post(struct timers *timers, struct timer *timer, uint64_t word)
     inbox_unlock_and_ring(timers, inbox, POST_AT_ONCE);
 }
 
-void inbox_end(struct timers *timers, struct timer *timer, uint64_t word)
+SLOW_PATH void inbox_unlock_closed(struct timers *timers, struct inbox *inbox)
 {
-    struct inbox *inbox = inbox_of_thread(timers);
-    lock_acquire(&inbox->gate.lock);
-    if (timer->task) {
-        inbox->ended_as[timer_why(word)]++;
-        inbox->periodic -= timer->period != 0;
-        quota_count_end(&inbox->ended);
-    }
-    timer_unlock(timer, TIMER_FREE);
-    lnw_pool_put(timers->nodes, timer);
-    if (UNLIKELY(word & TIMER_AWAITED))
-        event_signal(&timers->awaited_end);
-    /* A worker signals when it runs dry, and not for each of a million timers. */
-    if (UNLIKELY(inbox->gate.closed) && timer_state(word) == TIMER_ARMED)
-        event_signal(&timers->exec->progress);
-    if (timer_state(word) == TIMER_ARMED && count_stale(inbox) % INBOX_CROWD == 0)
-        inbox_unlock_crowded(timers, inbox, LNW_NEVER);
-    else
-        lock_release(&inbox->gate.lock);
+    event_signal(&timers->exec->progress);
+    lock_release(&inbox->gate.lock);
 }

@@ -26,14 +26,15 @@ enum { INBOX_CROWD = 8192 };
 
 struct post {
     uint64_t entry;
-    lnw_ns when;
+    _Atomic(lnw_ns) when; /* LNW_NEVER: not to be filed */
 };
 
 struct inbox {
     /* Posters, under gate.lock. */
     alignas(CACHE_LINE) struct gate gate;
     struct queue_writer posts_in;
-    uint64_t serial; /* the last one used; each inbox steps through its own */
+    struct post *latest; /* its segment lasts until there is a later one */
+    uint64_t serial;     /* the last one used; each inbox steps through its own */
     _Atomic(uint64_t) ended;
     _Atomic(uint64_t) staled; /* wheel entries that no longer count */
     uint64_t ended_as[WHY_COUNT];
@@ -48,13 +49,15 @@ struct inbox {
 
 static inline struct inbox *inbox_of_thread(const struct timers *timers)
 {
-    return &timers->inboxes[timers->shard_count > 1 ? thread_number() & (timers->shard_count - 1)
-                                                    : 0];
+    return &timers->inboxes[thread_number() & (timers->shard_count - 1)];
 }
 
 /* Unlocks the inbox, then wakes the driver for a post at `when`, or has it tidy up. */
 void inbox_unlock_and_ring(struct timers *timers, struct inbox *inbox, lnw_ns when);
 void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, lnw_ns when);
+
+/* Tells a join to look again, and unlocks. */
+void inbox_unlock_closed(struct timers *timers, struct inbox *inbox);
 
 static inline bool inbox_must_ring(struct timers *timers, lnw_ns when)
 {
@@ -63,14 +66,14 @@ static inline bool inbox_must_ring(struct timers *timers, lnw_ns when)
     return when < atomic_load_explicit(&timers->ring_before, memory_order_seq_cst);
 }
 
-/* When the driver must look at a timer with this word. */
-static inline lnw_ns inbox_post_time(struct timers *timers, struct timer *timer, uint64_t word)
+/* When the driver must look at a timer with this deadline and word. */
+static inline lnw_ns inbox_post_time(struct timers *timers, lnw_ns deadline, uint64_t word)
 {
     if (word & TIMER_DECIDED)
         return word & TIMER_AWAITED ? POST_AT_ONCE : POST_RELEASE;
     lnw_ns earliest =
         UNLIKELY(word & TIMER_NEXT_TICK) ? time_add(timers_now(timers), 1) : POST_AT_ONCE;
-    lnw_ns deadline = timer_deadline(timer);
+
     return MAX_OF(deadline, earliest);
 }
 
@@ -83,7 +86,9 @@ FAST_PATH void inbox_send(struct timers *timers, struct inbox *inbox, struct tim
     atomic_store_explicit(&timer->stamp, stamp, memory_order_relaxed);
     timer_unlock(timer, word);
     struct post *post = (struct post *)queue_push(&inbox->posts_in, sizeof *post);
-    *post = (struct post){entry_of(timer, stamp), when};
+    post->entry = entry_of(timer, stamp);
+    atomic_store_explicit(&post->when, when, memory_order_relaxed);
+    inbox->latest = post;
     queue_publish(&inbox->posts_in);
     if (UNLIKELY(inbox->posts_in.written % INBOX_CROWD == 0))
         inbox_unlock_crowded(timers, inbox, when);
@@ -97,7 +102,31 @@ FAST_PATH void inbox_send(struct timers *timers, struct inbox *inbox, struct tim
 void inbox_post(struct timers *timers, struct timer *timer, uint64_t word);
 
 /* Counts the end of a locked timer, and frees it. */
-void inbox_end(struct timers *timers, struct timer *timer, uint64_t word);
+FAST_PATH void inbox_end(struct timers *timers, struct timer *timer, uint64_t word)
+{
+    struct inbox *inbox = inbox_of_thread(timers);
+    lock_acquire(&inbox->gate.lock);
+    if (LIKELY(timer->task)) {
+        inbox->ended_as[timer_why(word)]++;
+        inbox->periodic -= timer->period != 0;
+        quota_count_end(&inbox->ended);
+    }
+    timer_unlock(timer, TIMER_FREE);
+    lnw_pool_put(timers->nodes, timer);
+    if (UNLIKELY(word & TIMER_AWAITED))
+        event_signal(&timers->awaited_end);
+    /* A worker's ends leave no entry behind, and it tells a join of them when it runs dry. */
+    bool was_armed = timer_state(word) == TIMER_ARMED;
+    /* A timeout is often cancelled before the next is armed. Its post then need not be filed. */
+    if (was_armed && inbox->latest && entry_timer(inbox->latest->entry) == timer)
+        atomic_store_explicit(&inbox->latest->when, LNW_NEVER, memory_order_relaxed);
+    if (was_armed && UNLIKELY(inbox->gate.closed))
+        inbox_unlock_closed(timers, inbox);
+    else if (was_armed && UNLIKELY(tally_add(&inbox->staled, 1) % INBOX_CROWD == 0))
+        inbox_unlock_crowded(timers, inbox, LNW_NEVER);
+    else
+        lock_release(&inbox->gate.lock);
+}
 
 /* The driver, after writing its plan: whether no post can have missed it. */
 static inline bool inbox_is_quiet(struct inbox *inbox)

@@ -31,7 +31,8 @@ enum {
     TIMER_NEXT_TICK = 1 << 5, /* virtual time: a callback chose its deadline */
     TIMER_AWAITED = 1 << 6,   /* by lnw_cancel_wait() */
     TIMER_DECIDED = 1 << 7,
-    TIMER_WHY_SHIFT = 8,
+    TIMER_SILENT = 1 << 8, /* its end calls nothing */
+    TIMER_WHY_SHIFT = 9,
     TIMER_SERIAL_SHIFT =
         16 /* a handle's id has the serial here too, and its scheduler's tag below */
 };
@@ -71,6 +72,12 @@ static inline lnw_why timer_why(uint64_t word)
     return (lnw_why)(word >> TIMER_WHY_SHIFT & 7);
 }
 
+/* The part that a word and a handle's id share. */
+static inline uint64_t timer_serial(uint64_t word)
+{
+    return word >> TIMER_SERIAL_SHIFT << TIMER_SERIAL_SHIFT;
+}
+
 /* Whether `word` is that of the live timer with this id. */
 static inline bool timer_is(uint64_t word, uint64_t id)
 {
@@ -97,7 +104,7 @@ static inline bool timer_try_lock(struct timer *timer, uint64_t word)
 static inline uint64_t timer_lock(struct timer *timer, uint64_t id)
 {
     /* Asks for the line once, to own it. An exchange would too, but would dirty a trimmed page. */
-    prefetch_to_write(timer);
+    lnw_prefetch_to_write(timer);
     for (unsigned round = 0;; back_off(&round)) {
         uint64_t word = timer_read(timer);
         if (UNLIKELY(!timer_is(word, id)))

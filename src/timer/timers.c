@@ -59,10 +59,12 @@ lnw_status timers_init(struct timers *timers, struct exec *exec, const lnw_confi
 {
     timers->exec = exec;
     timers->mode = config->mode;
+    timers->arms_plainly = !config->hooks.capture && config->mode != LNW_VIRTUAL;
     timers->tag = next_tag();
     timers->tick_slots =
         config->mode == LNW_VIRTUAL ? 1 : (uint64_t)((config->tick - 1) / LONGEST_SLOT + 1);
     timers->slot = config->tick / (lnw_ns)timers->tick_slots;
+    timers->slot_reciprocal = UINT64_MAX / (uint64_t)timers->slot;
     timers->shard_count = shards_for(config->mode);
     timers->inboxes = memory_alloc(timers->shard_count * sizeof *timers->inboxes);
     timers->uniques = memory_alloc(timers->shard_count * sizeof *timers->uniques);

@@ -21,9 +21,11 @@ struct timers {
     struct unique_shard *uniques;
     unsigned shard_count; /* of both; a power of two */
     lnw_mode mode;
-    uint16_t tag;        /* in each handle, to tell other schedulers' handles */
-    lnw_ns slot;         /* the wheel's own tick: the configured one, or a part of it */
-    uint64_t tick_slots; /* how many of those make one tick */
+    bool arms_plainly;        /* no context hooks, and a real clock */
+    uint16_t tag;             /* in each handle, to tell other schedulers' handles */
+    lnw_ns slot;              /* the wheel's own tick: the configured one, or a part of it */
+    uint64_t slot_reciprocal; /* 2^64 over it */
+    uint64_t tick_slots;      /* how many of those make one tick */
     struct crank *crank;
 
     /* Rarely written. */
@@ -76,7 +78,7 @@ static inline bool timers_are_stopped(struct timers *timers)
 static inline lnw_timer timers_handle(const struct timers *timers, struct timer *timer,
                                       uint64_t word)
 {
-    return (lnw_timer){timer, (word >> TIMER_SERIAL_SHIFT << TIMER_SERIAL_SHIFT) | timers->tag};
+    return (lnw_timer){timer, timer_serial(word) | timers->tag};
 }
 
 /* Whether a handle came from these timers, so that its node may be read. */
@@ -100,14 +102,6 @@ static inline uint64_t timers_next_tick_flag(struct timers *timers, lnw_ns when)
 }
 
 /* arm.c */
-struct timer_order {
-    lnw_key key;
-    const lnw_task *task;
-    void *arg;
-    lnw_ns when, period;
-};
-
-lnw_status timers_arm(struct timers *timers, const struct timer_order *order, lnw_timer *out);
 bool timers_arm_wakeup(void *self, unsigned stripe, void *sleeper, lnw_ns when, lnw_timer *out);
 
 /* change.c */

@@ -21,16 +21,20 @@ static void scan_by(struct timers *timers, lnw_ns when)
 }
 
 /* Without memory for an entry, the node is marked, and a scan finds it. */
-static void file(struct timers *timers, uint64_t entry, uint64_t slot, unsigned origin)
+static SLOW_PATH void leave_unfiled(struct timers *timers, uint64_t entry, uint64_t slot)
 {
-    if (LIKELY(wheel_file(&timers->crank->wheel, entry, slot, origin)))
-        return;
     uint32_t stamp = entry & STAMP_MASK;
     atomic_compare_exchange_strong_explicit(&entry_timer(entry)->stamp, &stamp, STAMP_UNFILED,
                                             memory_order_relaxed, memory_order_relaxed);
     lnw_ns soonest = time_add(timers_now(timers), timers->mode == LNW_VIRTUAL ? 1 : RESCAN_PAUSE);
     lnw_ns due = turn_time_of(timers, slot);
     scan_by(timers, MAX_OF(due, soonest));
+}
+
+FAST_PATH void file(struct timers *timers, uint64_t entry, uint64_t slot, unsigned origin)
+{
+    if (UNLIKELY(!wheel_file(&timers->crank->wheel, entry, slot, origin)))
+        leave_unfiled(timers, entry, slot);
 }
 
 /* The nodes are not touched, so they stay in the cache of the thread that will reset or cancel
@@ -43,14 +47,19 @@ static void drain(struct timers *timers, struct inbox *inbox, uint64_t next_slot
         return;
     crank->posts += count;
     for (; count > 0; count--) {
-        struct post post = *(const struct post *)queue_peek(&inbox->posts);
-        queue_pop(&inbox->posts, sizeof post);
-        uint64_t slot = turn_slot_of(timers, post.when);
-        crank->saw_release |= post.when == POST_RELEASE;
-        if (slot <= next_slot + 1)
+        const struct post *post = queue_peek(&inbox->posts);
+        lnw_ns when = atomic_load_explicit(&post->when, memory_order_relaxed);
+        queue_pop(&inbox->posts, sizeof *post);
+        if (when == LNW_NEVER) {
+            crank->stale_gone++;
+            continue;
+        }
+        uint64_t slot = turn_slot_of(timers, when);
+        if (UNLIKELY(slot <= next_slot + 1)) {
+            crank->saw_release |= when == POST_RELEASE;
             crank->prompt_slot = MAX_OF(crank->prompt_slot, slot);
-        if (post.when != LNW_NEVER)
-            file(timers, post.entry, slot, WHEEL_LEVELS);
+        }
+        file(timers, post->entry, slot, WHEEL_LEVELS);
     }
     atomic_store_explicit(&inbox->drained, inbox->posts.taken, memory_order_relaxed);
 }
@@ -119,7 +128,7 @@ static bool visit_batch(struct timers *timers)
     struct crank *crank = timers->crank;
     struct wheel_batch *batch = &crank->batch;
     for (size_t i = crank->batch_done; i < batch->count; i++)
-        prefetch_to_write(entry_timer(batch->entries[i]));
+        lnw_prefetch_to_write(entry_timer(batch->entries[i]));
     for (; crank->batch_done < batch->count; crank->batch_done++)
         if (!visit(timers, batch->entries[crank->batch_done]))
             return false;

@@ -44,7 +44,12 @@ bool turn_lacks_memory(struct timers *timers);
 /* The first slot at or after `when`. */
 static inline uint64_t turn_slot_of(const struct timers *timers, lnw_ns when)
 {
-    return when <= 0 ? 0 : (uint64_t)(when - 1) / (uint64_t)timers->slot + 1;
+    if (when <= 0)
+        return 0;
+    /* Multiplying gives the quotient or one less, in a fraction of the time. */
+    uint64_t before = (uint64_t)when - 1;
+    uint64_t quotient = mix_scale(before, timers->slot_reciprocal);
+    return quotient + (before - quotient * (uint64_t)timers->slot >= (uint64_t)timers->slot) + 1;
 }
 
 static inline lnw_ns turn_time_of(const struct timers *timers, uint64_t slot)

@@ -49,12 +49,12 @@ static unsigned level_for(const struct wheel *wheel, uint64_t tick, unsigned ori
     return level;
 }
 
-static SLOW_PATH bool add_chunk(struct wheel *wheel, unsigned level, unsigned index)
+static SLOW_PATH struct wheel_chunk *add_chunk(struct wheel *wheel, unsigned level, unsigned index)
 {
     struct wheel_bucket *bucket = &wheel->buckets[level][index];
     struct wheel_chunk *chunk = lnw_pool_get(wheel->chunks);
     if (!chunk)
-        return false;
+        return NULL;
     chunk->next = NULL;
     chunk->count = 0;
     if (bucket->last) {
@@ -66,7 +66,7 @@ static SLOW_PATH bool add_chunk(struct wheel *wheel, unsigned level, unsigned in
         wheel->height = MAX_OF(wheel->height, level + 1);
     }
     bucket->last = chunk;
-    return true;
+    return chunk;
 }
 
 bool wheel_file(struct wheel *wheel, uint64_t entry, uint64_t tick, unsigned origin)
@@ -75,10 +75,12 @@ bool wheel_file(struct wheel *wheel, uint64_t entry, uint64_t tick, unsigned ori
     unsigned level = level_for(wheel, tick, origin);
     unsigned index = index_of(tick, level);
     struct wheel_bucket *bucket = &wheel->buckets[level][index];
-    bool has_room = bucket->last && bucket->last->count < WHEEL_CHUNK_ENTRIES;
-    if (!has_room && !add_chunk(wheel, level, index))
+    struct wheel_chunk *chunk = bucket->last;
+    if (UNLIKELY(!chunk || chunk->count == WHEEL_CHUNK_ENTRIES))
+        chunk = add_chunk(wheel, level, index);
+    if (UNLIKELY(!chunk))
         return false;
-    bucket->last->entries[bucket->last->count++] = entry;
+    chunk->entries[chunk->count++] = entry;
     bucket->earliest = MIN_OF(bucket->earliest, tick);
     bucket->count++;
     wheel->count++;
