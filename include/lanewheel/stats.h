@@ -51,7 +51,8 @@ typedef struct {
     uint64_t resizes;           /**< Workers added or retired after the start. */
     uint64_t missed_beats;      /**< The sum of lnw_call.missed. */
 
-    /** Timer runs by how long after their deadline they began. Not cumulative. */
+    /** Timer runs by how long after their deadline they began. Not cumulative. After runs of
+     *  under 3 us, up to 8 share one reading of the clock. */
     uint64_t lateness[LNW_LATENESS_BUCKETS];
     lnw_ns lateness_total; /**< The sum of that lateness. */
 

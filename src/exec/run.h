@@ -37,6 +37,8 @@ struct run {
     bool deferred;
     uint64_t draw; /* a random number for a timer's jitter */
     struct timer_tally *tally;
+    lnw_ns clock; /* the last reading for the tally, and how often this slice may use it again */
+    unsigned clock_reuses;
 };
 
 extern THREAD_LOCAL struct run *run_innermost;

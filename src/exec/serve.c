@@ -164,6 +164,7 @@ unsigned serve_slice(struct run *run, unsigned most)
     struct stripe *stripe = run->stripe;
     uint64_t looks = stripe->looks;
     unsigned served = 0;
+    run->clock_reuses = 0;
     refresh(stripe, most);
     while (served < most && run->budget > 0 && stripe->looks == looks && serve_next(stripe, run))
         served++;

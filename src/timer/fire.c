@@ -13,19 +13,34 @@ static struct callee callee_of(const struct run *run, const struct timer *timer)
                            has_context ? timer->context[0] : NULL};
 }
 
+#ifndef LANEWHEEL_NO_STATS
+enum { CLOCK_REUSES = 7 };
+
+/* Runs so quick that the clock has not moved share a reading, a few at a time. */
+static lnw_ns start_time(struct timers *timers, struct run *run)
+{
+    if (run->clock_reuses > 0 && run->clock >= run->call.due) {
+        run->clock_reuses--;
+        return run->clock;
+    }
+    lnw_ns now = timers_now_or_later(timers);
+    run->clock_reuses = now == run->clock ? CLOCK_REUSES : 0;
+    run->clock = now;
+    return now;
+}
+
 static void note_lateness(struct timers *timers, struct run *run)
 {
-#ifndef LANEWHEEL_NO_STATS
-    uint64_t lateness = (uint64_t)timers_now_or_later(timers) - (uint64_t)MAX_OF(run->call.due, 0);
+    uint64_t lateness = (uint64_t)start_time(timers, run) - (uint64_t)MAX_OF(run->call.due, 0);
     uint64_t bounds = (MAX_OF(lateness, 1) - 1) / LNW_LATENESS_BOUND(0);
     int bucket = bounds ? 64 - __builtin_clzll(bounds) : 0;
     tally_add(&run->tally->lateness[MIN_OF(bucket, LNW_LATENESS_BUCKETS - 1)], 1);
     tally_add(&run->tally->lateness_total, lateness);
-#else
-    (void)timers;
-    (void)run;
-#endif
 }
+#else
+/* The benchmark's baseline for the cost of statistics. */
+#define note_lateness(timers, run) ((void)0)
+#endif
 
 /* Merges the beats that have passed into the latest of them. */
 static void skip_missed_beats(struct timers *timers, struct run *run, lnw_ns period)

@@ -127,11 +127,17 @@ static bool visit_batch(struct timers *timers)
 {
     struct crank *crank = timers->crank;
     struct wheel_batch *batch = &crank->batch;
+    const struct wheel_chunk *upcoming = batch->upcoming;
     for (size_t i = crank->batch_done; i < batch->count; i++)
         lnw_prefetch_to_write(entry_timer(batch->entries[i]));
-    for (; crank->batch_done < batch->count; crank->batch_done++)
-        if (!visit(timers, batch->entries[crank->batch_done]))
+    for (size_t i = crank->batch_done; i < batch->count; i++) {
+        if (upcoming && i < upcoming->count)
+            lnw_prefetch_to_write(entry_timer(upcoming->entries[i]));
+        if (!visit(timers, batch->entries[i])) {
+            crank->batch_done = i;
             return false;
+        }
+    }
     batch->count = 0;
     crank->batch_done = 0;
     return true;
@@ -190,6 +196,7 @@ static bool scan_batch(struct timers *timers)
     size_t count = pool_scan(timers->nodes, &crank->scan_cursor, nodes, WHEEL_CHUNK_ENTRIES);
     crank->batch.level = WHEEL_LEVELS;
     crank->batch.earliest = 0;
+    crank->batch.upcoming = NULL;
     for (size_t i = 0; i < count; i++) {
         uint64_t entry = scan_node(timers, nodes[i]);
         if (entry)

@@ -36,6 +36,12 @@ static unsigned distance_to_occupied(const struct wheel *wheel, unsigned level, 
     return WHEEL_BUCKETS;
 }
 
+static void prefetch_chunk(const struct wheel_chunk *chunk)
+{
+    for (size_t offset = 0; chunk && offset < sizeof *chunk; offset += CACHE_LINE)
+        lnw_prefetch_to_write((const char *)chunk + offset);
+}
+
 static unsigned level_for(const struct wheel *wheel, uint64_t tick, unsigned origin)
 {
     /* The highest level at which the tick is two buckets away or more. */
@@ -55,6 +61,7 @@ static SLOW_PATH struct wheel_chunk *add_chunk(struct wheel *wheel, unsigned lev
     struct wheel_chunk *chunk = lnw_pool_get(wheel->chunks);
     if (!chunk)
         return NULL;
+    prefetch_chunk(chunk);
     chunk->next = NULL;
     chunk->count = 0;
     if (bucket->last) {
@@ -106,18 +113,13 @@ static void remove_chunk(struct wheel *wheel, unsigned level, unsigned index,
     lnw_pool_put(wheel->chunks, chunk);
 }
 
-static void prefetch_chunk(const struct wheel_chunk *chunk)
-{
-    for (size_t offset = 0; chunk && offset < sizeof *chunk; offset += CACHE_LINE)
-        __builtin_prefetch((const char *)chunk + offset);
-}
-
 static void take_chunk(struct wheel *wheel, unsigned level, unsigned index,
                        struct wheel_batch *batch)
 {
     struct wheel_bucket *bucket = &wheel->buckets[level][index];
     const struct wheel_chunk *chunk = bucket->first;
-    prefetch_chunk(chunk->next);
+    prefetch_chunk(chunk->next ? chunk->next->next : NULL);
+    batch->upcoming = chunk->next;
     batch->level = level;
     batch->earliest = bucket->earliest;
     batch->count = chunk->count;

@@ -13,8 +13,8 @@
 #include <lanewheel/pool.h>
 
 enum {
-    WHEEL_LEVELS = 7, /* ticks go up to 2^56 */
-    WHEEL_LEVEL_BITS = 8,
+    WHEEL_LEVELS = 6, /* ticks go up to 2^60 */
+    WHEEL_LEVEL_BITS = 10,
     WHEEL_BUCKETS = 2 << WHEEL_LEVEL_BITS,
     WHEEL_CHUNK_ENTRIES = 30
 };
@@ -46,6 +46,8 @@ struct wheel {
 };
 
 struct wheel_batch {
+    const struct wheel_chunk
+        *upcoming;     /* what is likely to be taken next, to prefetch for; or NULL */
     unsigned level;    /* that it came from */
     uint64_t earliest; /* no entry was filed for a tick before it */
     size_t count;
