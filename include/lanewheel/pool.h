@@ -2,7 +2,7 @@
  *  The node pool: fixed-size nodes, recycled through per-thread caches and a lock-free stack.
  *
  *  Get and put are lock-free, except when the pool has to grow, which it also does after a trim: a
- *  get for nodes, a put for room to list them. Each thread caches at most 128 KiB of nodes, or two
+ *  get for nodes, a put for room to list them. Each thread caches at most 1 MiB of nodes, or two
  *  nodes, and they flow back when it exits. Under AddressSanitizer and valgrind, a use after a put
  *  and a second put are reported. A forked child makes its own pools.
  */

@@ -103,6 +103,18 @@ LNW_API lnw_status lnw_respool_borrow_at(lnw_respool *pool, lnw_ns timeout, lnw_
  *  ::LNW_EINVAL for another pool's. */
 LNW_API lnw_status lnw_respool_return(lnw_respool *pool, lnw_lease lease);
 
+/** @cond PRIVATE
+ *  A lease passed by value is copied through memory, which costs as much as the return itself. */
+LNW_API lnw_status lnw_respool_return_parts(lnw_respool *pool, void *loan, uint64_t id);
+
+static inline lnw_status lnw_respool_return_inline(lnw_respool *pool, lnw_lease lease)
+{
+    return lnw_respool_return_parts(pool, lease.entry, lease.id);
+}
+
+#define lnw_respool_return(...) lnw_respool_return_inline(__VA_ARGS__)
+/** @endcond */
+
 /** Ends a loan and destroys the resource. @return As lnw_respool_return(). */
 LNW_API lnw_status lnw_respool_discard(lnw_respool *pool, lnw_lease lease);
 

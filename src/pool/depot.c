@@ -2,15 +2,19 @@
 #include "pool/depot.h"
 
 enum {
-    MAGAZINE_NODES = 240,       /* with its header, half a page */
-    MAGAZINE_BYTES = 64 * 1024, /* of nodes, unless one is larger */
+    MAGAZINE_NODES = 240,        /* with its header, half a page */
+    MAGAZINE_BYTES = 512 * 1024, /* of nodes, unless one is larger */
+    LARGE_MAGAZINE_NODES = 24,   /* enough to make a trip to the depot rare */
+    SMALL_MAGAZINE_BYTES = 64 * 1024,
     SURPLUS_BYTES = 1 << 20,
     UNPACKED_PER_SLICE = 32
 };
 
 void depot_init(struct depot *depot, size_t stride, size_t align)
 {
-    depot->magazine_capacity = MAX_OF(MIN_OF(MAGAZINE_BYTES / stride, MAGAZINE_NODES), 1);
+    size_t wanted =
+        MIN_OF(MAX_OF(SMALL_MAGAZINE_BYTES / stride, LARGE_MAGAZINE_NODES), MAGAZINE_NODES);
+    depot->magazine_capacity = MAX_OF(MIN_OF(wanted, MAGAZINE_BYTES / stride), 1);
     size_t bytes = sizeof(struct magazine) + depot->magazine_capacity * sizeof(void *);
     pthread_mutex_init(&depot->lock, NULL);
     reserve_init(&depot->nodes, stride, align);

@@ -172,18 +172,23 @@ SLOW_PATH static lnw_status return_slowly(lnw_respool *pool, struct entry *entry
     return LNW_OK;
 }
 
-lnw_status lnw_respool_return(lnw_respool *pool, lnw_lease lease)
+lnw_status lnw_respool_return_parts(lnw_respool *pool, void *loan, uint64_t id)
 {
-    struct entry *entry = lease.entry;
-    lnw_status status = check_lease(pool, entry, lease.id);
+    struct entry *entry = loan;
+    lnw_status status = check_lease(pool, entry, id);
     if (UNLIKELY(status != LNW_OK))
         return status;
     bool simple = pool->plain && last_returned(pool) == entry && !respool_has_expired(pool, entry);
-    uint64_t lent = lease.id | ENTRY_LISTED;
+    uint64_t lent = id | ENTRY_LISTED;
     /* The pool may be freed as soon as this swap succeeds. */
     if (LIKELY(simple && entry_swap(entry, lent, with_state(lent, ENTRY_IDLE))))
         return LNW_OK;
-    return return_slowly(pool, entry, lease.id);
+    return return_slowly(pool, entry, id);
+}
+
+lnw_status(lnw_respool_return)(lnw_respool *pool, lnw_lease lease)
+{
+    return lnw_respool_return_inline(pool, lease);
 }
 
 lnw_status lnw_respool_discard(lnw_respool *pool, lnw_lease lease)
