@@ -10,11 +10,12 @@ import (
 const far = 120 * time.Second
 
 type timers struct {
-	all      []*time.Timer
-	spare    *time.Timer
-	delays   []time.Duration
-	shuffled []int32
-	fired    atomic.Int64
+	all        []*time.Timer
+	spare      *time.Timer
+	delays     []time.Duration
+	shuffled   []int32
+	reshuffled []int32
+	fired      atomic.Int64
 }
 
 func (t *timers) newTimer() *time.Timer {
@@ -33,6 +34,9 @@ func makeTimers(shortest, span time.Duration) *timers {
 		other := int(draw(live+i) * float64(i+1))
 		t.shuffled[i] = t.shuffled[other]
 		t.shuffled[other] = int32(i)
+	}
+	for _, id := range t.shuffled {
+		t.reshuffled = append(t.reshuffled, t.shuffled[id])
 	}
 	runtime.GC()
 	return t
@@ -72,7 +76,7 @@ func (t *timers) armAndCancel() {
 }
 
 func (t *timers) cancelAll() {
-	for _, id := range t.shuffled {
+	for _, id := range t.reshuffled {
 		check(t.all[id].Stop(), "a cancel failed")
 	}
 }

@@ -11,7 +11,7 @@ final class Timers {
 
     private final int live;
     private final long[] delays;
-    private final int[] shuffled;
+    private final int[] shuffled, reshuffled;
     private final Object[] handles;
 
     private Timers(int live, long shortest, long span) {
@@ -25,6 +25,7 @@ final class Timers {
             shuffled[i] = shuffled[other];
             shuffled[other] = i;
         }
+        reshuffled = Arrays.stream(shuffled).map(id -> shuffled[id]).toArray();
     }
 
     private static void awaitFirings(long total, long pause) {
@@ -61,7 +62,7 @@ final class Timers {
 
     private void cancelAll() {
         for (int i = 0; i < live; i++)
-            cancel(handles[shuffled[i]]);
+            cancel(handles[reshuffled[i]]);
     }
 
     /** Nanoseconds per call by phase: the caller's, then the process's. */

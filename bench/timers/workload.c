@@ -4,9 +4,11 @@
 #define FAR (120 * SECOND) /* no run lasts this long */
 
 static size_t live;
-static int64_t *delays;    /* by timer, drawn beforehand */
-static uint32_t *shuffled; /* every timer once, in random order */
-static int64_t *lateness;  /* optional, by timer: minus its deadline, until it fires */
+static int64_t *delays;      /* by timer, drawn beforehand */
+static uint32_t *shuffled;   /* every timer once, in random order */
+static uint32_t *reshuffled; /* in another, or a peer that postpones by allocating would cancel in
+                                address order */
+static int64_t *lateness;    /* optional, by timer: minus its deadline, until it fires */
 
 void timer_fired(size_t id)
 {
@@ -33,6 +35,9 @@ static void shuffle(void)
         shuffled[i] = shuffled[other];
         shuffled[other] = i;
     }
+    reshuffled = allocate(live, sizeof *reshuffled);
+    for (size_t i = 0; i < live; i++)
+        reshuffled[i] = shuffled[shuffled[i]];
 }
 
 static void await_firings(uint64_t total, int64_t patience)
@@ -74,7 +79,7 @@ static void arm_and_cancel(void)
 static void cancel_all(void)
 {
     for (size_t i = 0; i < live; i++)
-        timer_cancel(shuffled[i]);
+        timer_cancel(reshuffled[i]);
 }
 
 static struct phase {
