@@ -47,9 +47,13 @@ LNW_API void lnw_pool_destroy(lnw_pool *pool);
 /* A get prefetches the node that is this many gets away. As many entries precede `floor`. */
 #define LNW_POOL_LOOKAHEAD 14
 
+/* Not `void *`, which may alias anything: a compiler can then keep a cache in registers from a put
+ * to the next get. */
+typedef struct lnw_pool_node *lnw_pool_slot;
+
 /* One thread's free nodes of one pool, in [floor, top). All zero is both empty and full. */
 typedef struct {
-    void **top, **floor, **ceiling;
+    lnw_pool_slot *top, *floor, *ceiling;
     void *spare;
 } lnw_pool_cache;
 
@@ -94,15 +98,15 @@ LNW_INLINE lnw_pool_cache *lnw_pool_cache_at(size_t offset)
 
 LNW_INLINE void *lnw_pool_cache_pop(lnw_pool_cache *cache)
 {
-    void **top = --cache->top;
+    lnw_pool_slot *top = --cache->top;
     lnw_prefetch_to_write(top[-LNW_POOL_LOOKAHEAD]);
     return *top;
 }
 
 LNW_INLINE void lnw_pool_cache_push(lnw_pool_cache *cache, void *node)
 {
-    void **top = cache->top;
-    *top = node;
+    lnw_pool_slot *top = cache->top;
+    *top = LNW_POINTER_CAST(lnw_pool_slot, node);
     cache->top = top + 1;
 }
 

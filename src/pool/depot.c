@@ -93,7 +93,7 @@ struct magazine *depot_take_empty(struct depot *depot)
     return magazine ? magazine : make_magazine(depot);
 }
 
-size_t depot_take_fresh(struct depot *depot, void **nodes, size_t most)
+size_t depot_take_fresh(struct depot *depot, lnw_pool_slot *nodes, size_t most)
 {
     void *ascending[MAGAZINE_NODES];
     pthread_mutex_lock(&depot->lock);
@@ -129,7 +129,7 @@ static void unpack(struct depot *depot, struct shelf *shelf, size_t *quota)
             *quota = 0;
             return;
         }
-        reserve_give(&depot->nodes, magazine->nodes, magazine->count);
+        reserve_give(&depot->nodes, (void *const *)magazine->nodes, magazine->count);
         reserve_give(&depot->magazines, &(void *){magazine}, 1);
         --*quota;
     }

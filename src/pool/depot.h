@@ -15,7 +15,7 @@ struct magazine {
     uint32_t index; /* its name on a stack */
     size_t count;
     void *lookahead[LNW_POOL_LOOKAHEAD]; /* what the last gets prefetch */
-    void *nodes[];
+    lnw_pool_slot nodes[];
 };
 
 struct shelf {
@@ -56,7 +56,7 @@ struct magazine *depot_take_empty(struct depot *depot);
 void depot_shelve(struct depot *depot, struct magazine *magazine);
 
 /* Takes up to `most` nodes from the reserve, the lowest address last. 0 when memory runs out. */
-size_t depot_take_fresh(struct depot *depot, void **nodes, size_t most);
+size_t depot_take_fresh(struct depot *depot, lnw_pool_slot *nodes, size_t most);
 
 /* Puts a node straight into the reserve, which needs no memory. */
 void depot_give(struct depot *depot, void *node);

@@ -87,7 +87,7 @@ static void *cache_get(lnw_pool *pool, lnw_pool_cache *cache)
         cache_refill(pool, cache);
     if (cache->top != cache->floor)
         return lnw_pool_cache_pop(cache);
-    void *node = NULL;
+    lnw_pool_slot node = NULL;
     depot_take_fresh(&pool->depot, &node, 1); /* there may be a node, though no magazine */
     return node;
 }
