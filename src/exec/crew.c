@@ -23,13 +23,13 @@ static void wake_all(struct crew *crew)
         event_signal(&worker->wake);
 }
 
-bool crew_reinforce(struct crew *crew, struct stripe *stripe)
+bool crew_reinforce(struct crew *crew, struct stripe *stripe, unsigned most_busy)
 {
-    if (crew_send_idle(crew, stripe))
+    if (crew_send_idle(crew, stripe, most_busy))
         return true;
     begin_staffing(crew);
-    bool hired =
-        crew->live < crew->settings.most && !crew->halting && worker_hire(crew, stripe) == LNW_OK;
+    bool hired = crew->live < MIN_OF(crew->settings.most, most_busy) && !crew->halting &&
+                 worker_hire(crew, stripe) == LNW_OK;
     end_staffing(crew);
     return hired;
 }

@@ -99,9 +99,9 @@ void crew_report(struct crew *crew, lnw_stats *stats);
 /* Sends an idle worker to the stripe, or leaves it for the next that comes free. */
 void crew_summon(struct crew *crew, struct stripe *stripe);
 
-/* Sends one more worker, a new one if none is idle. False at max_workers, or if no thread starts.
- */
-bool crew_reinforce(struct crew *crew, struct stripe *stripe);
+/* Sends one more worker, a new one if none is idle. False if that would make more than `most_busy`
+ * or max_workers, or if no thread starts. */
+bool crew_reinforce(struct crew *crew, struct stripe *stripe, unsigned most_busy);
 
 struct crew_settings crew_settings(struct crew *crew);
 
@@ -131,7 +131,7 @@ void station_update_wanted(struct crew *crew);
 /* Sleeps until the worker has a stripe. NULL if it must retire. */
 struct stripe *station_await(struct worker *worker);
 void station_unassign(struct worker *worker);
-bool crew_send_idle(struct crew *crew, struct stripe *stripe);
+bool crew_send_idle(struct crew *crew, struct stripe *stripe, unsigned most_busy);
 
 /* worker.c: starts a worker, bound for `stripe` if that is not NULL. Both mutexes are held, and it
  * lets go of the inner one meanwhile. */

@@ -89,10 +89,10 @@ void crew_summon(struct crew *crew, struct stripe *stripe)
         event_signal(&worker->wake);
 }
 
-bool crew_send_idle(struct crew *crew, struct stripe *stripe)
+bool crew_send_idle(struct crew *crew, struct stripe *stripe, unsigned most_busy)
 {
     pthread_mutex_lock(&crew->mutex);
-    struct worker *worker = assign_idle(crew, stripe);
+    struct worker *worker = crew->busy < most_busy ? assign_idle(crew, stripe) : NULL;
     pthread_mutex_unlock(&crew->mutex);
     if (worker)
         event_signal(&worker->wake);

@@ -154,13 +154,11 @@ static void look_at_worker(struct watch *watch, struct worker *worker, bool some
 /* Sends up to `wanted` workers, while fewer than `most_busy` are busy. Returns whether any went. */
 static bool send(struct watch *watch, unsigned index, uint64_t wanted, unsigned most_busy)
 {
-    unsigned before = watch->busy;
+    unsigned sent = 0;
     wanted = MIN_OF(wanted, watch->views[index].backlog);
-    for (; wanted > 0 && watch->busy < most_busy &&
-           crew_reinforce(watch->crew, stripe_at(watch, index));
-         wanted--)
-        watch->busy++;
-    return watch->busy > before;
+    while (sent < wanted && crew_reinforce(watch->crew, stripe_at(watch, index), most_busy))
+        sent++;
+    return sent > 0;
 }
 
 /* Each round doubles a stripe's workers, so that many blocked keys cost few rounds. */
