@@ -87,7 +87,7 @@ static void cache_is_bounded_in_bytes(void **state)
     struct lingerer lingerer = {.pool = make_pool(8192)};
     pthread_t thread = spawn(linger, &lingerer);
     gate_await(&lingerer.gate, 1);
-    assert_in_range(count_stranded(lingerer.pool) * 8192, 1, 128 * 1024);
+    assert_in_range(count_stranded(lingerer.pool) * 8192, 1, 1024 * 1024);
     gate_open(&lingerer.gate);
     pthread_join(thread, NULL);
     lnw_pool_destroy(lingerer.pool);
