@@ -96,8 +96,7 @@ typedef struct {
     /** Queues that keys hash to. Default: `workers`, and always that if `pinned`; 1 without
      *  threads. Set it to the most workers that you mean to tune up to. */
     unsigned stripes;
-    /** Labels the metrics, and its first 8 bytes start each thread's name. Copied. Default "lnw".
-     */
+    /** Labels the metrics; its first 8 bytes start each thread's name. Copied. Default "lnw". */
     const char *name;
     size_t stack_size; /**< Of each worker. Default: the system's. */
     const unsigned

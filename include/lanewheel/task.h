@@ -83,11 +83,11 @@ typedef struct {
 /** What happens to work whose key and task match work whose end is not yet decided. Jobs and
  *  timers are matched apart. */
 typedef enum {
-    LNW_UNIQUE_NO,     /**< Both run. */
-    LNW_UNIQUE_KEEP,   /**< The new one is refused with ::LNW_EEXIST. */
-    LNW_UNIQUE_REPLACE /**< The new one is admitted like any other. The old one starts no further
-                            run and ends as replaced, but a job's attempt in progress may finish it.
-                        */
+    LNW_UNIQUE_NO,   /**< Both run. */
+    LNW_UNIQUE_KEEP, /**< The new one is refused with ::LNW_EEXIST. */
+    /** The new one is admitted like any other. The old one starts no further run and ends as
+     *  replaced, but a job's attempt in progress may finish it. */
+    LNW_UNIQUE_REPLACE
 } lnw_unique;
 
 /** How a periodic timer finds its next beat. Beats never overlap. */

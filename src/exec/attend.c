@@ -3,11 +3,10 @@
 #include "exec/serve.h"
 #include "os/clock.h"
 
-enum {
-    SLICE = 128, /* callbacks between two thoughts about leaving */
-    STREAM =
-        2 /* so many jobs without a pause mean that more are coming, unlike a request and reply */
-};
+/* Callbacks between two thoughts about leaving. */
+enum { SLICE = 128 };
+/* So many jobs without a pause mean that more are coming, unlike a request and its reply. */
+enum { STREAM = 2 };
 
 #define GLANCE LNW_US(2)
 #define NAP LNW_US(50)

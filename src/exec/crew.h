@@ -84,11 +84,10 @@ struct crew {
     unsigned threads;    /* the live workers, and those still on their way out */
     unsigned dismissals; /* workers that must retire because a setting fell */
     bool watchers_asleep, halting;
-
     uint64_t resizes;
 };
 
-/* Sets exec->crew and starts the threads. Even after a failure, call crew_halt() and crew_free().
+/* Sets exec->crew and starts the threads. Halt and free it even after a failure.
  */
 lnw_status crew_start(struct exec *exec, const lnw_config *config);
 lnw_status crew_tune(struct crew *crew, const lnw_config *config);

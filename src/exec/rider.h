@@ -41,7 +41,7 @@ struct rider {
     struct observer *observer;
     size_t observer_index;
     struct event *taken; /* a transfer's submitter; the first worker to take the job clears it */
-    /* The allowance that it lives on in place of max_jobs, or NULL. A drop sets it, under the gate.
+    /* What it counts against in place of max_jobs, or NULL. A drop sets it, under the gate.
      */
     _Atomic(size_t) *overdraft;
 

@@ -73,7 +73,6 @@ static inline lnw_ns inbox_post_time(struct timers *timers, lnw_ns deadline, uin
         return word & TIMER_AWAITED ? POST_AT_ONCE : POST_RELEASE;
     lnw_ns earliest =
         UNLIKELY(word & TIMER_NEXT_TICK) ? time_add(timers_now(timers), 1) : POST_AT_ONCE;
-
     return MAX_OF(deadline, earliest);
 }
 

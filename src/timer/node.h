@@ -33,8 +33,8 @@ enum {
     TIMER_DECIDED = 1 << 7,
     TIMER_SILENT = 1 << 8, /* its end calls nothing */
     TIMER_WHY_SHIFT = 9,
-    TIMER_SERIAL_SHIFT =
-        16 /* a handle's id has the serial here too, and its scheduler's tag below */
+    /* A handle's id has the serial here too, and its scheduler's tag below. */
+    TIMER_SERIAL_SHIFT = 16
 };
 
 struct timer {

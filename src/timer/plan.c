@@ -2,9 +2,10 @@
 #include "timer/inbox.h"
 #include "timer/turn.h"
 
-#define RELEASE_DELAY                                                                              \
-    LNW_MS(10)                 /* the longest that a cancel's release waits for a sleeping thread */
-#define STREAM_PAUSE LNW_MS(1) /* looking this often is cheaper than being woken by a stream */
+/* The longest that a cancel's release waits for a sleeping thread. */
+#define RELEASE_DELAY LNW_MS(10)
+/* Looking this often is cheaper than being woken by a stream of posts. */
+#define STREAM_PAUSE LNW_MS(1)
 #define MEMORY_PAUSE LNW_US(200)
 
 enum { STREAM_POSTS = 64 };

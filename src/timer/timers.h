@@ -1,9 +1,8 @@
 /* A scheduler's timers.
  *
- * A timer's way: arm.c makes its node and posts it to an inbox (inbox.c); turn.c, on the timer
- * thread, files it in the wheel and hands it to the executor when it is due; fire.c runs it on a
- * worker, then posts it again or ends it. Locks nest in this order: a unique shard, a node, an
- * inbox. */
+ * A timer's way: arm.h makes its node and posts it to an inbox; on the timer thread, turn.c files
+ * it in the wheel and visit.c hands it to the executor when it is due; fire.c runs it on a worker,
+ * then posts it again or ends it. Locks nest in this order: a unique shard, a node, an inbox. */
 #ifndef TIMER_TIMERS_H
 #define TIMER_TIMERS_H
 

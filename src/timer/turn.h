@@ -10,8 +10,8 @@
 struct crank {
     struct lock lock; /* contended only without threads, by turn_tidy() */
 
-    struct wheel_batch
-        batch; /* out of the wheel, and waiting for room in the executor if not empty */
+    /* Out of the wheel. Between turns it is empty, unless it waits for room in the executor. */
+    struct wheel_batch batch;
     size_t batch_done;
 
     /* A scan goes through every node, for those that the wheel cannot lead to. */
@@ -67,6 +67,22 @@ static inline lnw_ns turn_round_up(const struct timers *timers, lnw_ns when)
 static inline lnw_ns turn_ring_before(const struct timers *timers, lnw_ns wake)
 {
     return wake == LNW_NEVER ? LNW_NEVER : wake - timers->slot + 1;
+}
+
+/* visit.c: deals with the crank's batch. False if the rest of it must wait for the next turn. */
+bool visit_batch(struct timers *timers);
+
+/* chores.c */
+void chores_do(struct timers *timers, lnw_ns now);
+/* Sweeps the whole wheel at once, if that is due. */
+void chores_sweep_now(struct timers *timers, lnw_ns now);
+/* Without memory for an entry, the node is marked, and a scan finds it. */
+void chores_note_unfiled(struct timers *timers, uint64_t entry, uint64_t slot);
+
+FAST_PATH void turn_file(struct timers *timers, uint64_t entry, uint64_t slot, unsigned origin)
+{
+    if (UNLIKELY(!wheel_file(&timers->crank->wheel, entry, slot, origin)))
+        chores_note_unfiled(timers, entry, slot);
 }
 
 /* plan.c: the driver's sleep. */
