@@ -40,7 +40,6 @@ lnw_status timers_reset(struct timers *timers, lnw_timer handle, lnw_ns when)
 
 void timers_withdraw(struct timers *timers, struct timer *timer, uint64_t word, lnw_why why)
 {
-
     word = timer_decide(word, why);
     if (timer_state(word) != TIMER_ARMED)
         timer_unlock(timer, word); /* a worker has it, or is about to */
