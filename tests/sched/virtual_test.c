@@ -1,5 +1,6 @@
 /* Virtual time: what moves the clock, and how far. */
 #include "support/steps.h"
+#include "timer/wheel.h"
 
 SCENARIO(the_clock_starts_at_zero_and_moves_only_when_told, VIRTUAL)
 {
@@ -193,10 +194,10 @@ static lnw_status advance_ms(size_t by)
 SCENARIO(a_crowd_of_timers_that_always_go_again_does_not_hold_the_clock, VIRTUAL)
 {
     START();
-    after(0, 't', LNW_MS(600));
+    after(0, 't', LNW_MS(WHEEL_BUCKETS + 88));
     for (lnw_key key = 1; key <= 2000; key++)
-        assert_ok(lnw_after(sched, key, &restless, NULL, LNW_MS(500), NULL));
-    assert_ok(errand_finish(errand_start(advance_ms, 520)));
+        assert_ok(lnw_after(sched, key, &restless, NULL, LNW_MS(WHEEL_BUCKETS - 12), NULL));
+    assert_ok(errand_finish(errand_start(advance_ms, WHEEL_BUCKETS + 8)));
     assert_int_equal(stats().retried, 2000 * 21);
 }
 

@@ -3,6 +3,7 @@
 
 #include "support/rng.h"
 #include "support/steps.h"
+#include "timer/wheel.h"
 
 static const lnw_ns TICK = LNW_US(10);
 static atomic_uint fired, mistimed;
@@ -74,9 +75,9 @@ static void check_boundaries_from(lnw_ns start, lnw_ns jump)
 SCENARIO(from_any_position_each_boundary_fires_on_its_first_possible_tick, VIRTUAL)
 {
     struct rng rng = rng_seeded();
-    for (lnw_ns position = 0; position <= 257; position++)
+    for (lnw_ns position = 0; position <= (1 << WHEEL_LEVEL_BITS) + 1; position++)
         check_boundaries_from(position * TICK, 0);
-    for (int bit = 9; bit < LONGEST_BIT; bit++) {
+    for (int bit = WHEEL_LEVEL_BITS + 1; bit < LONGEST_BIT; bit++) {
         check_boundaries_from((TICK << bit) - 1, 0);
         check_boundaries_from((lnw_ns)rng_below(&rng, (uint64_t)TICK << bit), 0);
     }
