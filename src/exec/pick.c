@@ -87,11 +87,12 @@ static bool set_aside(struct stripe *stripe, struct lane *lane, const struct job
 
 static struct job peek_job(struct stripe *stripe)
 {
-    const struct record *record = queue_peek(&stripe->jobs);
+    struct job job = {*(const struct record *)queue_peek(&stripe->jobs),
+                      (int64_t)stripe->jobs.taken};
     const struct record *ahead = queue_peek_ahead(&stripe->jobs, sizeof *ahead, PREFETCH_DISTANCE);
     if (ahead && ahead->rider)
         __builtin_prefetch(ahead->rider);
-    return (struct job){*record, (int64_t)stripe->jobs.taken};
+    return job;
 }
 
 /* Deals the queue into lanes as far as the latest urgent job, whose lane then goes first. */

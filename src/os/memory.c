@@ -50,6 +50,9 @@ size_t memory_allocated(void)
 #define mallocx lnw_je_mallocx
 #define sdallocx lnw_je_sdallocx
 #define mallctl lnw_je_mallctl
+
+/* jemalloc 5.3 crashes if memory runs out while it makes a thread's cache or arena. */
+__attribute__((used)) const char *lnw_je_malloc_conf = "tcache:false,narenas:1";
 #endif
 #include <jemalloc/jemalloc.h>
 
