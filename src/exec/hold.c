@@ -73,7 +73,7 @@ void hold_conclude(struct stripe *stripe, struct lane *lane, lnw_next result)
     if (lane->why == WHY_UNDECIDED)
         begin_retry(stripe, lane, verdict.delay);
     else if (job->rider)
-        rider_decided(stripe, job->rider);
+        rider_decided(job->rider);
 }
 
 SLOW_PATH void hold_job(struct run *run, uint32_t attempts, lnw_why why, lnw_next result)

@@ -6,7 +6,7 @@ enum {
     LANE_TURNS = 2,     /* for each of the queue's, so that a lane shrinks under a steady stream */
     URGENT_STREAK = 64, /* then one ordinary job goes */
     MOST_CHORES = 256,  /* records moved aside in one hold of the lock */
-    PREFETCH_DISTANCE = 8 /* records */
+    PREFETCH_DISTANCE = 16 /* records */
 };
 
 /* The record stays at the head of its queue. Lanes still run, and free what it needs. */
@@ -91,7 +91,7 @@ static struct job peek_job(struct stripe *stripe)
                       (int64_t)stripe->jobs.taken};
     const struct record *ahead = queue_peek_ahead(&stripe->jobs, sizeof *ahead, PREFETCH_DISTANCE);
     if (ahead && ahead->rider)
-        __builtin_prefetch(ahead->rider);
+        lnw_prefetch_to_write(ahead->rider);
     return job;
 }
 

@@ -4,6 +4,8 @@
 #include "exec/stripe.h"
 #include "os/clock.h"
 
+enum { REAP_EVERY = 32 }; /* admissions */
+
 struct key_count {
     struct keymap_node node;
     size_t jobs;
@@ -39,19 +41,6 @@ static void unclaim(struct registry *registry, struct rider *rider)
     rider->claimed = false;
 }
 
-lnw_status rider_check(const struct stripe *stripe, const lnw_job *job)
-{
-    const struct registry *registry = &stripe->registry;
-    if (job->task->unique == LNW_UNIQUE_KEEP && find_claim(registry, job))
-        return LNW_EEXIST;
-    if (registry->max_per_key && !job->unordered) {
-        const struct key_count *count = find_count(registry, job->key);
-        if (count && count->jobs >= registry->max_per_key)
-            return LNW_EKEYFULL;
-    }
-    return LNW_OK;
-}
-
 static struct key_count *count_job(struct stripe *stripe, lnw_key key)
 {
     struct key_count *count = find_count(&stripe->registry, key);
@@ -72,6 +61,60 @@ static void uncount_job(struct stripe *stripe, struct key_count *count)
         return;
     keymap_remove(&stripe->registry.counts, &count->node);
     lnw_pool_put(stripe->exec->small_nodes, count);
+}
+
+static bool is_registered(const struct rider *rider)
+{
+    return rider->count || rider->unique || rider->ageing;
+}
+
+static void unregister(struct stripe *stripe, struct rider *rider)
+{
+    uncount_job(stripe, rider->count);
+    if (rider->unique || rider->ageing) {
+        unclaim(&stripe->registry, rider);
+        list_remove(&rider->age);
+    }
+    lnw_pool_put(stripe->exec->large_nodes, rider);
+}
+
+void rider_reap(struct stripe *stripe)
+{
+    struct rider **riders = stripe->spent.riders;
+    /* Acquire: pairs with spend(). */
+    unsigned count = atomic_load_explicit(&stripe->spent.count, memory_order_acquire);
+    for (unsigned i = stripe->registry.reaped; i < count; i++)
+        lnw_prefetch_to_write(riders[i]);
+    while (stripe->registry.reaped < count)
+        unregister(stripe, riders[stripe->registry.reaped++]);
+}
+
+static bool key_is_full(const struct registry *registry, lnw_key key)
+{
+    const struct key_count *count = find_count(registry, key);
+    return count && count->jobs >= registry->max_per_key;
+}
+
+/* The rider whose claim stands in this job's way, or NULL. */
+static struct rider *find_twin(struct registry *registry, const lnw_job *job)
+{
+    struct rider *twin = find_claim(registry, job);
+    /* Acquire: pairs with rider_decided(). */
+    if (!twin || !atomic_load_explicit(&twin->decided, memory_order_acquire))
+        return twin;
+    unclaim(registry, twin);
+    return NULL;
+}
+
+lnw_status rider_check(struct stripe *stripe, const lnw_job *job)
+{
+    struct registry *registry = &stripe->registry;
+    if (job->task->unique == LNW_UNIQUE_KEEP && find_twin(registry, job))
+        return LNW_EEXIST;
+    if (!registry->max_per_key || job->unordered || !key_is_full(registry, job->key))
+        return LNW_OK;
+    rider_reap(stripe);
+    return key_is_full(registry, job->key) ? LNW_EKEYFULL : LNW_OK;
 }
 
 static bool is_counted(const struct stripe *stripe, const lnw_job *job)
@@ -102,7 +145,7 @@ static bool enrol(struct stripe *stripe, const lnw_job *job, lnw_key key, struct
 
 static void claim(struct registry *registry, struct request *request, struct rider *rider)
 {
-    struct rider *old = find_claim(registry, request->job);
+    struct rider *old = find_twin(registry, request->job);
     if (old) {
         unclaim(registry, old);
         list_remove(&old->age);
@@ -122,6 +165,8 @@ static void fill(struct rider *rider, const struct registry *registry, struct re
     rider->urgent = job->urgent;
     rider->unique = job->task->unique != LNW_UNIQUE_NO;
     rider->ageing = registry->ageing && !overdraft && !job->urgent;
+    atomic_init(&rider->droppable, rider->ageing);
+    atomic_init(&rider->decided, false);
     atomic_init(&rider->fate, WHY_UNDECIDED);
     rider->count = NULL;
     rider->context = request->context;
@@ -151,6 +196,8 @@ bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t
     *out = record_of(request->job, stripe->gate.admitted);
     if (!overdraft && !needs_rider(stripe, request->job))
         return true;
+    if (stripe->gate.admitted % REAP_EVERY == 0)
+        rider_reap(stripe);
     struct rider *rider = lnw_pool_get(stripe->exec->large_nodes);
     if (!rider)
         return false;
@@ -171,22 +218,33 @@ void rider_unclaim_key(struct stripe *stripe, lnw_key key)
         unclaim(&stripe->registry, rider_of_claim(node));
 }
 
-void rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft)
+struct rider *rider_oldest(struct stripe *stripe)
 {
+    for (struct list *by_age = &stripe->registry.by_age; !list_is_empty(by_age);) {
+        struct rider *rider = CONTAINER_OF(by_age->next, struct rider, age);
+        if (atomic_load_explicit(&rider->droppable, memory_order_relaxed))
+            return rider;
+        list_remove(&rider->age);
+    }
+    return NULL;
+}
+
+bool rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft)
+{
+    if (!atomic_exchange_explicit(&rider->droppable, false, memory_order_relaxed))
+        return false;
     unclaim(&stripe->registry, rider);
-    list_remove(&rider->age);
     rider->overdraft = overdraft;
     atomic_store_explicit(&rider->fate, LNW_END_DROPPED, memory_order_relaxed);
     quota_exempt(&stripe->exec->quota);
+    return true;
 }
 
 lnw_why rider_taken(struct stripe *stripe, struct rider *rider)
 {
-    if (rider->ageing) {
-        lock_acquire(&stripe->gate.lock);
-        list_remove(&rider->age);
-        lock_release(&stripe->gate.lock);
-    }
+    /* A drop that came first may still be at work, under the gate. */
+    if (rider->ageing && !atomic_exchange_explicit(&rider->droppable, false, memory_order_relaxed))
+        lock_pass(&stripe->gate.lock);
     if (rider->taken) {
         event_signal(rider->taken);
         rider->taken = NULL;
@@ -194,33 +252,51 @@ lnw_why rider_taken(struct stripe *stripe, struct rider *rider)
     return atomic_load_explicit(&rider->fate, memory_order_relaxed);
 }
 
-void rider_decided(struct stripe *stripe, struct rider *rider)
+void rider_decided(struct rider *rider)
 {
-    if (!rider->unique)
-        return;
-    lock_acquire(&stripe->gate.lock);
-    unclaim(&stripe->registry, rider);
-    lock_release(&stripe->gate.lock);
+    /* Release: whoever is let in after this job sees what it did. */
+    if (rider->unique)
+        atomic_store_explicit(&rider->decided, true, memory_order_release);
 }
 
 void rider_released(struct stripe *stripe, struct rider *rider)
 {
     context_drop(&stripe->exec->hooks, rider->context);
-    if (rider->count) {
-        lock_acquire(&stripe->gate.lock);
-        uncount_job(stripe, rider->count);
-        lock_release(&stripe->gate.lock);
-    }
     if (rider->overdraft) {
         atomic_fetch_sub_explicit(rider->overdraft, 1, memory_order_relaxed);
         quota_end_exempt(&stripe->exec->quota);
     }
 }
 
+void rider_reap_all(struct stripe *stripe)
+{
+    rider_reap(stripe);
+    stripe->registry.reaped = 0;
+    atomic_store_explicit(&stripe->spent.count, 0, memory_order_relaxed);
+}
+
+static void spend(struct stripe *stripe, struct rider *rider)
+{
+    unsigned count = atomic_load_explicit(&stripe->spent.count, memory_order_relaxed);
+    stripe->spent.riders[count++] = rider;
+    /* Release: hands the rider to rider_reap(). */
+    atomic_store_explicit(&stripe->spent.count, count, memory_order_release);
+    if (count == MOST_SPENT) {
+        lock_acquire(&stripe->gate.lock);
+        rider_reap_all(stripe);
+        lock_release(&stripe->gate.lock);
+    }
+}
+
 void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end, void *arg)
 {
-    if (rider->observer)
-        rider->observer->finish(rider->observer, rider->observer_index, end, arg);
-    if (rider != &rider_of_unordered)
+    struct observer *observer = rider->observer;
+    size_t index = rider->observer_index;
+    if (is_registered(rider))
+        spend(stripe, rider);
+    else if (rider != &rider_of_unordered)
         lnw_pool_put(stripe->exec->large_nodes, rider);
+    /* Last, so that whoever it wakes finds the job's key free. */
+    if (observer)
+        observer->finish(observer, index, end, arg);
 }

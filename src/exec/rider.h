@@ -1,5 +1,9 @@
 /* What a job carries when it uses a feature, and what a stripe's door remembers about such jobs.
- * A plain job has no rider and pays for none of this. */
+ * A plain job has no rider and pays for none of this.
+ *
+ * The registry stays in the submitters' cache: a worker only marks a rider and, at the job's end,
+ * lists it as spent. Whoever holds the gate reaps that list, now and then and before any refusal.
+ */
 #ifndef EXEC_RIDER_H
 #define EXEC_RIDER_H
 
@@ -27,23 +31,32 @@ struct registry {
     struct keymap counts;    /* live jobs per key */
     struct list by_age;      /* riders of jobs that have not started, oldest first */
     uint64_t counting_since; /* jobs queued before this position were not counted */
-    struct keymap claims;    /* riders of unique jobs whose end is undecided */
+    struct keymap claims;    /* riders of unique jobs, one to a key and task */
+    unsigned reaped;         /* of the spent riders */
 };
 
-/* Most features touch only the first cache line; the second is filled in if `unique` or `ageing`.
- */
+enum { MOST_SPENT = 1024 };
+
+/* Riders of ended jobs that the registry still lists. Filled under the stripe's lock, reaped under
+ * the gate, and emptied under both. */
+struct spent {
+    _Atomic(unsigned) count;
+    struct rider *riders[MOST_SPENT];
+};
+
+/* A worker touches only the first cache line. The second is filled in if `unique` or `ageing`. */
 struct rider {
     /* Constant once admitted. */
     bool unordered, urgent, unique, ageing;
-    _Atomic(lnw_why) fate; /* replaced or dropped; written under the gate */
+    _Atomic(bool) droppable; /* the first to clear it, a worker or a drop, has the job */
+    _Atomic(bool) decided;   /* its claim keeps nobody out any more */
+    _Atomic(uint8_t) fate;   /* an lnw_why, replaced or dropped; written under the gate */
     struct key_count *count;
     void *context;
     struct observer *observer;
     size_t observer_index;
     struct event *taken; /* a transfer's submitter; the first worker to take the job clears it */
-    /* What it counts against in place of max_jobs, or NULL. A drop sets it, under the gate.
-     */
-    _Atomic(size_t) *overdraft;
+    _Atomic(size_t) *overdraft; /* what it counts against in place of max_jobs; a drop sets it */
 
     /* The gate guards these. */
     alignas(CACHE_LINE) struct keymap_node claim; /* its key is always the record's */
@@ -84,7 +97,12 @@ struct request {
 };
 
 /* Under the gate: LNW_OK, LNW_EEXIST or LNW_EKEYFULL. */
-lnw_status rider_check(const struct stripe *stripe, const lnw_job *job);
+lnw_status rider_check(struct stripe *stripe, const lnw_job *job);
+
+/* Under the gate: takes the spent riders out of the registry, and frees them. */
+void rider_reap(struct stripe *stripe);
+/* Under both locks: empties their list too. */
+void rider_reap_all(struct stripe *stripe);
 
 /* Under the gate, as the last step that can fail: makes the job's record, with a rider if it needs
  * one, and registers it. False if out of memory. */
@@ -94,17 +112,21 @@ bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t
 /* Under the gate: the key's unique jobs no longer keep others out. */
 void rider_unclaim_key(struct stripe *stripe, lnw_key key);
 
-/* Under the gate: a job that has not started ends as dropped, and moves to `overdraft` till then.
- */
-void rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft);
+/* Under the gate: the job that has waited longest without starting, or NULL. */
+struct rider *rider_oldest(struct stripe *stripe);
 
-/* A job's three steps, each of which may take the gate: a worker has it; its end is decided; its
- * release has returned. The first two may be repeated. The first returns the job's fate. */
+/* Under the gate: that job ends as dropped, and counts against `overdraft` till then. False if it
+ * has just started. */
+bool rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft);
+
+/* A job's three steps: a worker has it; its end is decided; its release has returned. The first two
+ * may be repeated. The first may take the gate, and returns the job's fate. */
 lnw_why rider_taken(struct stripe *stripe, struct rider *rider);
-void rider_decided(struct stripe *stripe, struct rider *rider);
+void rider_decided(struct rider *rider);
 void rider_released(struct stripe *stripe, struct rider *rider);
 
-/* After the stripe has counted the job's end: tells its observer, and frees the rider. */
+/* Under the stripe's lock, which has counted the job's end: gives up the rider, and tells its
+ * observer. */
 void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end, void *arg);
 
 #endif

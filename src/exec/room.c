@@ -94,13 +94,6 @@ bool room_overdraw(_Atomic(size_t) *overdraft, size_t most)
     return false;
 }
 
-/* Under the gate. */
-static struct rider *oldest_of(const struct stripe *stripe)
-{
-    const struct list *by_age = &stripe->registry.by_age;
-    return list_is_empty(by_age) ? NULL : CONTAINER_OF(by_age->next, struct rider, age);
-}
-
 static struct stripe *stripe_with_oldest(struct exec *exec)
 {
     struct stripe *found = NULL;
@@ -108,7 +101,7 @@ static struct stripe *stripe_with_oldest(struct exec *exec)
     for (unsigned i = 0; i < exec->stripe_count; i++) {
         struct stripe *stripe = &exec->stripes[i];
         lock_acquire(&stripe->gate.lock);
-        const struct rider *oldest = oldest_of(stripe);
+        const struct rider *oldest = rider_oldest(stripe);
         if (oldest && oldest->accepted_at < earliest) {
             earliest = oldest->accepted_at;
             found = stripe;
@@ -121,21 +114,21 @@ static struct stripe *stripe_with_oldest(struct exec *exec)
 bool room_drop_oldest(struct exec *exec)
 {
     size_t limit = (size_t)atomic_load_explicit(&exec->quota.limit, memory_order_relaxed);
+    if (!room_overdraw(&exec->full_overdraft, limit))
+        return false;
     for (struct stripe *stripe; (stripe = stripe_with_oldest(exec));) {
         lock_acquire(&stripe->gate.lock);
-        struct rider *oldest = oldest_of(stripe);
-        if (!oldest) { /* it has started meanwhile */
-            lock_release(&stripe->gate.lock);
-            continue;
-        }
-        lnw_key key = oldest->claim.key;
-        bool dropped = room_overdraw(&exec->full_overdraft, limit);
-        if (dropped)
-            rider_drop(stripe, oldest, &exec->full_overdraft);
+        struct rider *oldest = rider_oldest(stripe);
+        lnw_key key = oldest ? oldest->claim.key : 0;
+        /* It may have started meanwhile. */
+        bool dropped = oldest && rider_drop(stripe, oldest, &exec->full_overdraft);
         lock_release(&stripe->gate.lock);
-        exec_review_key(stripe, key);
-        return dropped;
+        if (dropped) {
+            exec_review_key(stripe, key);
+            return true;
+        }
     }
+    atomic_fetch_sub_explicit(&exec->full_overdraft, 1, memory_order_relaxed);
     return false;
 }
 

@@ -58,7 +58,7 @@ FAST_PATH bool perform(struct stripe *stripe, struct run *run, struct record job
         turn->why = LNW_END_DONE;
     }
     if (job.rider)
-        rider_decided(stripe, job.rider);
+        rider_decided(job.rider);
     bool released = run_release(run, callee, turn->why, turn->attempts);
     if (job.rider && released)
         rider_released(stripe, job.rider);

@@ -61,6 +61,7 @@ uint64_t stripe_backlog(struct stripe *stripe)
 bool stripe_rest(struct stripe *stripe)
 {
     lock_acquire(&stripe->gate.lock);
+    rider_reap_all(stripe);
     /* Acq_rel: see stripe_announce(). The gate orders this against submitters. */
     atomic_exchange_explicit(&stripe->attended, false, memory_order_acq_rel);
     race_point();

@@ -67,6 +67,8 @@ struct stripe {
 
     /* The crew's mutex. */
     struct list in_station;
+
+    alignas(CACHE_LINE) struct spent spent;
 };
 
 static inline struct stripe *stripe_of(const struct exec *exec, lnw_key key)

@@ -98,6 +98,7 @@ static lnw_status find_room(void *context)
 static bool has_nothing_to_overtake(struct stripe *stripe, const lnw_job *job)
 {
     const struct registry *registry = &stripe->registry;
+    rider_reap(stripe);
     bool none_queued =
         job->unordered || (registry->counting && stripe->jobs.taken >= registry->counting_since &&
                            !keymap_find(&registry->counts, job->key));

@@ -107,6 +107,11 @@ model_check(call_tails 5000
     "visitors_leave add count relaxed")
 model_check(full 4000
     "event_signal cas word relaxed")
+model_check(registry 4000
+    "spend store count relaxed"
+    "rider_reap load count relaxed"
+    "rider_decided store decided relaxed"
+    "find_twin load decided relaxed")
 model_check(resize 3000
     "find_vacancy store newest relaxed"
     "crew_workers load newest relaxed")
