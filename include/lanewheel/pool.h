@@ -65,7 +65,8 @@ typedef struct {
 
 LNW_API extern __thread lnw_pool_table lnw_pool_caches __attribute__((tls_model("initial-exec")));
 
-LNW_API void *lnw_pool_get_slow(lnw_pool *pool);
+/* Cold, so that the caller's loop keeps its values in registers. */
+LNW_API void *lnw_pool_get_slow(lnw_pool *pool) __attribute__((cold));
 LNW_API void lnw_pool_put_slow(lnw_pool *pool, void *node);
 
 #ifdef __cplusplus
