@@ -8,7 +8,7 @@
 
 struct member {
     void *arg;
-    lnw_end end;       /* until then, its key in the executor */
+    lnw_end end;       /* until then, in virtual time, its key in the executor */
     size_t nth_to_end; /* not about this member: which one was the nth to end, n being this index */
     bool has_ended, unordered;
 };
@@ -19,14 +19,25 @@ struct lnw_group {
     unsigned fork_generation;
     struct event progress;
 
-    struct lock lock; /* guards the rest */
-    struct member *members;
-    size_t capacity, count, ended, reported;
+    /* Submitters, apart from the workers who end members. */
+    alignas(CACHE_LINE) struct lock door; /* taken before `lock` */
+    size_t capacity;
+    _Atomic(size_t) count;
+
+    alignas(CACHE_LINE) struct lock lock; /* guards the rest */
+    struct member *members;               /* moved under both */
+    size_t ended, reported;
     size_t first_live; /* all before it have ended */
-    unsigned waiting_for_any;
+    unsigned waiting_for_any, waiting_for_all;
     bool abandoned;                 /* its last member frees it */
     struct member first_members[2]; /* so that a future costs one allocation */
 };
+
+static size_t count_of(lnw_group *group)
+{
+    /* Acquire: pairs with enrol(). */
+    return atomic_load_explicit(&group->count, memory_order_acquire);
+}
 
 static void free_members(lnw_group *group)
 {
@@ -39,9 +50,11 @@ static bool grow(lnw_group *group)
     struct member *members = memory_alloc(2 * group->capacity * sizeof *members);
     if (!members)
         return false;
+    lock_acquire(&group->lock);
     memcpy(members, group->members, group->capacity * sizeof *members);
     free_members(group);
     group->members = members;
+    lock_release(&group->lock);
     group->capacity *= 2;
     return true;
 }
@@ -49,20 +62,22 @@ static bool grow(lnw_group *group)
 static bool enrol(struct observer *observer, lnw_key key, bool unordered, size_t *index)
 {
     lnw_group *group = (lnw_group *)observer;
-    lock_acquire(&group->lock);
-    bool has_room = group->count < group->capacity || grow(group);
-    if (has_room) {
-        *index = group->count++;
+    lock_acquire(&group->door);
+    *index = count_of(group);
+    bool has_room = *index < group->capacity || grow(group);
+    if (has_room && group->sched->exec.virtual_time) {
         group->members[*index].end.key = key;
         group->members[*index].unordered = unordered;
     }
-    lock_release(&group->lock);
+    /* Release: publishes the member to count_of(). */
+    atomic_store_explicit(&group->count, *index + has_room, memory_order_release);
+    lock_release(&group->door);
     return has_room;
 }
 
 static void unlock_or_free(lnw_group *group)
 {
-    if (!group->abandoned || group->ended < group->count) {
+    if (!group->abandoned || group->ended < count_of(group)) {
         lock_release(&group->lock);
         return;
     }
@@ -78,7 +93,8 @@ static void finish(struct observer *observer, size_t index, const lnw_end *end, 
     group->members[index].end = *end;
     group->members[index].has_ended = true;
     group->members[group->ended++].nth_to_end = index;
-    if (group->ended == group->count || group->waiting_for_any > 0)
+    if (group->waiting_for_any > 0 ||
+        (group->waiting_for_all > 0 && group->ended == count_of(group)))
         event_signal(&group->progress);
     unlock_or_free(group);
 }
@@ -123,7 +139,7 @@ static bool all_have_ended(void *context)
 {
     lnw_group *group = ((struct group_wait *)context)->group;
     lock_acquire(&group->lock);
-    bool all = group->ended == group->count;
+    bool all = group->ended == count_of(group);
     lock_release(&group->lock);
     return all;
 }
@@ -138,7 +154,7 @@ static bool take_outcome(void *context)
         wait->outcome = outcome_of(group, group->members[group->reported++].nth_to_end);
         wait->has_outcome = true;
     }
-    bool is_over = wait->has_outcome || group->reported == group->count;
+    bool is_over = wait->has_outcome || group->reported == count_of(group);
     lock_release(&group->lock);
     return is_over;
 }
@@ -147,12 +163,13 @@ static bool take_outcome(void *context)
 static bool next_live_member(lnw_group *group, size_t *index, struct member *out)
 {
     lock_acquire(&group->lock);
-    while (group->first_live < group->count && group->members[group->first_live].has_ended)
+    size_t count = count_of(group);
+    while (group->first_live < count && group->members[group->first_live].has_ended)
         group->first_live++;
     *index = MAX_OF(*index, group->first_live);
-    while (*index < group->count && group->members[*index].has_ended)
+    while (*index < count && group->members[*index].has_ended)
         ++*index;
-    bool found = *index < group->count;
+    bool found = *index < count;
     if (found)
         *out = group->members[*index];
     lock_release(&group->lock);
@@ -170,38 +187,38 @@ static bool wait_needs_time(void *context)
     return false;
 }
 
-static void count_waiter(lnw_group *group, int change)
+static void count_waiter(lnw_group *group, bool for_any, int change)
 {
     lock_acquire(&group->lock);
-    group->waiting_for_any += (unsigned)change;
+    *(for_any ? &group->waiting_for_any : &group->waiting_for_all) += (unsigned)change;
     lock_release(&group->lock);
 }
 
-lnw_status lnw_group_wait_all(lnw_group *group, lnw_ns timeout)
+static lnw_status await(struct group_wait *wait, bool for_any, lnw_ns timeout)
 {
+    lnw_group *group = wait->group;
     lnw_sched *sched = group ? group->sched : NULL;
     lnw_status status = sched_begin_wait(sched, timeout);
     if (!group || status != LNW_OK)
         return status;
-    struct group_wait wait = {.group = group};
-    status = sched_await(
-        sched, &(struct goal){all_have_ended, wait_needs_time, &wait, &group->progress}, timeout);
+    struct goal goal = {for_any ? take_outcome : all_have_ended, wait_needs_time, wait,
+                        &group->progress};
+    count_waiter(group, for_any, 1);
+    status = sched_await(sched, &goal, timeout);
+    count_waiter(group, for_any, -1);
     sched_end_wait(sched);
     return status;
 }
 
+lnw_status lnw_group_wait_all(lnw_group *group, lnw_ns timeout)
+{
+    return await(&(struct group_wait){.group = group}, false, timeout);
+}
+
 lnw_status lnw_group_wait_any(lnw_group *group, lnw_ns timeout, lnw_outcome *out)
 {
-    lnw_sched *sched = group ? group->sched : NULL;
-    lnw_status status = sched_begin_wait(sched, timeout);
-    if (!group || status != LNW_OK)
-        return status;
     struct group_wait wait = {.group = group};
-    count_waiter(group, 1);
-    status = sched_await(
-        sched, &(struct goal){take_outcome, wait_needs_time, &wait, &group->progress}, timeout);
-    count_waiter(group, -1);
-    sched_end_wait(sched);
+    lnw_status status = await(&wait, true, timeout);
     if (wait.has_outcome && out)
         *out = wait.outcome;
     return status == LNW_OK && !wait.has_outcome ? LNW_ESTALE : status;
@@ -215,7 +232,7 @@ lnw_status lnw_group_outcome(lnw_group *group, size_t index, lnw_outcome *out)
         return LNW_EFORKED;
     lock_acquire(&group->lock);
     lnw_status status = LNW_EINVAL;
-    if (index < group->count)
+    if (index < count_of(group))
         status = group->members[index].has_ended ? LNW_OK : LNW_RUNNING;
     if (status == LNW_OK)
         *out = outcome_of(group, index);
