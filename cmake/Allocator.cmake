@@ -21,9 +21,10 @@ function(lanewheel_use_jemalloc out)
 endfunction()
 
 # A distribution's jemalloc defines malloc, so linking it would take over the host's. This copy
-# keeps only the entry points that the library calls and its settings, under names of its own.
+# keeps only the entry points that the library calls, under names of its own. Its three sources of
+# settings are renamed too, and src/os/memory.c supplies them.
 function(lanewheel_copy_jemalloc archive object)
-    set(entry_points mallocx sdallocx mallctl malloc_conf)
+    set(entry_points mallocx sdallocx mallctl malloc_conf secure_getenv readlink)
     list(TRANSFORM entry_points PREPEND -u OUTPUT_VARIABLE pull)
     list(TRANSFORM entry_points PREPEND --keep-global-symbol= OUTPUT_VARIABLE keep)
     list(TRANSFORM entry_points REPLACE ".+" "--redefine-sym=\\0=lnw_je_\\0" OUTPUT_VARIABLE rename)

@@ -53,6 +53,25 @@ size_t memory_allocated(void)
 
 /* jemalloc 5.3 crashes if memory runs out while it makes a thread's cache or arena. */
 __attribute__((used)) const char *lnw_je_malloc_conf = "tcache:false,narenas:1";
+
+/* MALLOC_CONF and /etc/malloc.conf are meant for the host's jemalloc. They could make this one
+ * start threads, print or abort, so it finds neither. */
+char *lnw_je_secure_getenv(const char *name);
+ssize_t lnw_je_readlink(const char *path, void *target, size_t size);
+
+__attribute__((used)) char *lnw_je_secure_getenv(const char *name)
+{
+    (void)name;
+    return NULL;
+}
+
+__attribute__((used)) ssize_t lnw_je_readlink(const char *path, void *target, size_t size)
+{
+    (void)path;
+    (void)target;
+    (void)size;
+    return -1;
+}
 #endif
 #include <jemalloc/jemalloc.h>
 

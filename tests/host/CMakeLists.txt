@@ -21,6 +21,12 @@ if(NOT LANEWHEEL_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
         target_compile_definitions(${test} PRIVATE PLUGIN="$<TARGET_FILE:cxx_plugin>"
             HOST_ON_JEMALLOC=$<STREQUAL:${LANEWHEEL_ALLOCATOR},system>)
     endforeach()
+
+    if(LANEWHEEL_ALLOCATOR STREQUAL "jemalloc")
+        add_host_test(settings)
+        set_tests_properties(host_settings_static host_settings_shared PROPERTIES
+            ENVIRONMENT "MALLOC_CONF=background_thread:true,abort_conf:true,unknown:1")
+    endif()
 endif()
 
 foreach(kind static shared)
