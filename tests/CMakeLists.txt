@@ -66,3 +66,6 @@ foreach(folder IN LISTS folders)
         add_tests_in(${folder})
     endif()
 endforeach()
+
+lanewheel_add_test(exec_key_long SOURCES exec/key_test.c LABELS slow)
+target_compile_definitions(exec_key_long PRIVATE FRESH_KEYS=10000000)

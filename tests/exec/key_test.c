@@ -200,6 +200,10 @@ SCENARIO(a_stop_ends_every_pause, EVERY_MODE)
     EXPECT("a1 a:done");
 }
 
+#ifndef FRESH_KEYS
+#define FRESH_KEYS 100000
+#endif
+
 static lnw_next retry_every_eighth_key(const lnw_call *call, void *arg)
 {
     (void)arg;
@@ -222,7 +226,7 @@ SCENARIO(keys_that_have_drained_leave_nothing_behind, VIRTUAL)
     START(.max_per_key = 1);
     run_fresh_keys(0, 10000);
     lnw_stats before = stats();
-    run_fresh_keys(10000, 100000);
+    run_fresh_keys(10000, FRESH_KEYS);
     assert_int_equal(stats().lanes, 0);
     assert_true(stats().pool_bytes <= before.pool_bytes);
     assert_true(stats().allocator_bytes <= before.allocator_bytes + (1 << 20));

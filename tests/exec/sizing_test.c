@@ -5,8 +5,10 @@
 static _Atomic lnw_ns nap, computation; /* what each job does */
 static atomic_uint inside, most_inside;
 
-static lnw_next spend_time(const lnw_call *call, void *arg)
+static lnw_next pass_time(const lnw_call *call, void *arg)
 {
+    (void)call;
+    (void)arg;
     unsigned now = ++inside;
     for (unsigned most = most_inside; most < now;)
         atomic_compare_exchange_weak(&most_inside, &most, now);
@@ -15,6 +17,12 @@ static lnw_next spend_time(const lnw_call *call, void *arg)
         sleep_for(duration);
     spin_for(computation);
     inside--;
+    return LNW_DONE;
+}
+
+static lnw_next spend_time(const lnw_call *call, void *arg)
+{
+    pass_time(call, arg);
     return ledger_run(call, arg);
 }
 
@@ -103,6 +111,21 @@ SCENARIO(a_long_computation_shares_the_cpus_with_its_stripe, THREADED)
     submit(KEY, "a");
     submit(neighbour_of(KEY), "x");
     flush();
+}
+
+static bool top_up_one_stripe(void)
+{
+    static const lnw_task unledgered = {.run = pass_time};
+    for (uint64_t jobs = stats().jobs; jobs < 1000; jobs++)
+        assert_ok(lnw_submit_job(sched, &(lnw_job){.task = &unledgered, .unordered = true}));
+    return true;
+}
+
+SCENARIO(an_idle_worker_helps_a_stripe_that_is_behind, THREADED)
+{
+    START(.workers = 2, .max_workers = 2);
+    let_jobs(0, LNW_US(20)); /* too short for a take-over */
+    AWAIT(top_up_one_stripe() && most_inside == 2);
 }
 
 SCENARIO(a_pinned_pool_keeps_its_size_under_a_backlog, PINNED)

@@ -3,7 +3,7 @@
 add_compile_definitions(SANITIZED=$<BOOL:${LANEWHEEL_SANITIZE}>)
 
 set(fault_sources faults.c require.c)
-set(storm_sources storm.c calls.c books.c jolts.c ${fault_sources})
+set(storm_sources storm.c calls.c loans.c books.c jolts.c ${fault_sources})
 
 lanewheel_add_test(stress_model SOURCES model_test.c model.c require.c)
 lanewheel_add_test(stress_misuse SOURCES misuse_test.c)

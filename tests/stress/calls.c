@@ -448,6 +448,11 @@ static void observe(struct caller *caller)
     REQUIRE(fclose(stream) == 0);
 }
 
+static void borrow(struct caller *caller)
+{
+    loans_call(&caller->target->loans, &caller->rng, caller->target->faulty);
+}
+
 void call_stop(struct caller *caller, lnw_stop_mode mode)
 {
     caller->target->stopping = true;
@@ -463,7 +468,7 @@ void call_anything(struct caller *caller)
         submit, submit, submit, submit, submit,         submit,        arm,      arm,
         arm,    reset,  reset,  cancel, complete_twice, look_up_timer, steer_key};
     static void (*const rare[])(struct caller *) = {reconfigure, set_workers, observe,
-                                                    use_stale_handle};
+                                                    use_stale_handle, borrow};
     static void (*const waits[])(struct caller *) = {cancel_and_wait, cancel_and_wait, flush, join,
                                                      use_group,       use_group};
     if (hold_up(caller, 100)) {
@@ -527,6 +532,8 @@ static void act_on_own_work(struct caller *caller, struct entry *entry, const ln
     else
         cancel_timer(caller, entry);
     REQUIRE(!LOAD(entry->cancels) || lnw_interrupted(call));
+    REQUIRE(lnw_backoff(call, &entry->task->retry, 1) <= entry->task->retry.base);
+    REQUIRE(lnw_spread(call->key, LNW_MS(1)) < LNW_MS(1));
 }
 
 static lnw_next run(const lnw_call *call, void *arg)

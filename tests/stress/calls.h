@@ -4,6 +4,7 @@
 #define TESTS_STRESS_CALLS_H
 
 #include "books.h"
+#include "loans.h"
 
 enum { TARGET_SLOTS = 64 };
 
@@ -11,6 +12,7 @@ enum { TARGET_SLOTS = 64 };
 struct target {
     /* Written only while no work is live. */
     lnw_sched *sched;
+    struct loans loans;
     lnw_config ceiling; /* tuning stays at or below its limits; its `when_full` is one choice */
     size_t key_count;
     uint64_t block_rarity; /* one run in so many blocks */

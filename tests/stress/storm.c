@@ -157,7 +157,8 @@ static void *keep_advancing(void *arg)
     struct actor *actor = arg;
     while (!LOAD(actor->quit)) {
         lnw_ns by = time_below(&actor->caller.rng, LNW_MS(1));
-        REQUIRE_ANSWER(lnw_advance(actor->caller.target->sched, by),
+        bool jumps = one_in(&actor->caller.rng, 4);
+        REQUIRE_ANSWER((jumps ? lnw_jump : lnw_advance)(actor->caller.target->sched, by),
                        ANSWER(LNW_OK) | ANSWER(LNW_EINVAL));
         sleep_for(LNW_US(50));
     }
@@ -374,6 +375,7 @@ struct storm *storm_create(enum storm_kind kind, struct rng *rng)
     storm->target.ceiling = any_config(kind, rng);
     storm->target.ceiling.hooks = any_hooks(storm, rng);
     REQUIRE_OK(lnw_create(&storm->target.ceiling, &storm->target.sched));
+    loans_open(&storm->target.loans);
     return storm;
 }
 
@@ -410,6 +412,7 @@ size_t storm_finish(struct storm *storm)
     storm->target.stopping = true;
     REQUIRE_OK(lnw_destroy(storm->target.sched));
     dismiss(&storm->completer);
+    loans_close(&storm->target.loans);
     REQUIRE(storm->contexts == 0 && storm->workers == 0);
     free(storm);
     alarm(0);
