@@ -58,7 +58,7 @@ typedef struct {
     void (*drop)(void *context, void *user);  /**< Once, when that work has ended or is refused. */
     void (*worker_start)(void *user);         /**< On each worker, before its first callback. */
     void (*worker_stop)(void *user);          /**< On each worker, as it exits. */
-    /** Reports each stalled callback once, on a thread of its own. Threaded mode only. */
+    /** Reports each stalled callback once, on a thread of its own. Invalid without threads. */
     void (*stall)(const lnw_stall *stall, void *user);
 } lnw_hooks;
 
@@ -93,8 +93,8 @@ typedef struct {
     double cpu_high;   /**< Live. It grows slowly up to this share, at most 1. Default 0.7. */
     lnw_ns keep_alive; /**< Live. How long an extra worker idles before it exits. Default 1 s. */
 
-    /** Queues that keys hash to. Default: `workers`, and always that if `pinned`; 1 without
-     *  threads. Set it to the most workers that you mean to tune up to. */
+    /** Queues that keys hash to. Default: `workers`, which it must be if `pinned`; without
+     *  threads it must be 1. Set it to the most workers that you mean to tune up to. */
     unsigned stripes;
     /** Labels the metrics; its first 8 bytes start each thread's name. Copied. Default "lnw". */
     const char *name;

@@ -44,9 +44,10 @@ typedef struct {
     int frame_count;     /**< 0 without lnw_respool_config.leak_backtrace. */
 } lnw_leak;
 
-/** A zero field means the default, or off. Settings marked "timed" need `sched`. They are judged
- *  by maintenance, so they act up to two of its periods late, and never early. Fields marked "live"
- *  are changed by lnw_respool_set_limits(). */
+/** `create`, `destroy` and `max` are required; any other zero field means the default, or off.
+ *  Settings marked "timed" need `sched`. They are judged by maintenance, so they act up to two of
+ *  its periods late, and never early. Fields marked "live" are changed by
+ *  lnw_respool_set_limits(). */
 typedef struct {
     void *(*create)(void *user);                  /**< Makes a resource. NULL: it failed. */
     bool (*validate)(void *resource, void *user); /**< Optional. False: it has gone bad. */
