@@ -259,15 +259,6 @@ void rider_decided(struct rider *rider)
         atomic_store_explicit(&rider->decided, true, memory_order_release);
 }
 
-void rider_released(struct stripe *stripe, struct rider *rider)
-{
-    context_drop(&stripe->exec->hooks, rider->context);
-    if (rider->overdraft) {
-        atomic_fetch_sub_explicit(rider->overdraft, 1, memory_order_relaxed);
-        quota_end_exempt(&stripe->exec->quota);
-    }
-}
-
 void rider_reap_all(struct stripe *stripe)
 {
     rider_reap(stripe);
@@ -288,15 +279,23 @@ static void spend(struct stripe *stripe, struct rider *rider)
     }
 }
 
+/* In this order, whoever takes the job's room finds its key's count gone, and whoever its observer
+ * wakes finds both. */
 void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end, void *arg)
 {
+    _Atomic(size_t) *overdraft = rider->overdraft;
     struct observer *observer = rider->observer;
     size_t index = rider->observer_index;
     if (is_registered(rider))
         spend(stripe, rider);
     else if (rider != &rider_of_unordered)
         lnw_pool_put(stripe->exec->large_nodes, rider);
-    /* Last, so that whoever it wakes finds the job's key free. */
+    if (overdraft) {
+        /* Release: pairs with room_overdraw(). */
+        atomic_fetch_sub_explicit(overdraft, 1, memory_order_release);
+        quota_end_exempt(&stripe->exec->quota);
+    }
+    quota_count_end(&stripe->ended);
     if (observer)
         observer->finish(observer, index, end, arg);
 }

@@ -119,14 +119,12 @@ struct rider *rider_oldest(struct stripe *stripe);
  * has just started. */
 bool rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *overdraft);
 
-/* A job's three steps: a worker has it; its end is decided; its release has returned. The first two
- * may be repeated. The first may take the gate, and returns the job's fate. */
+/* Two steps of a job, which may be repeated: a worker has it, and its end is decided. The first may
+ * take the gate, and returns the job's fate. */
 lnw_why rider_taken(struct stripe *stripe, struct rider *rider);
 void rider_decided(struct rider *rider);
-void rider_released(struct stripe *stripe, struct rider *rider);
 
-/* Under the stripe's lock, which has counted the job's end: gives up the rider, and tells its
- * observer. */
+/* Under the stripe's lock: gives up the rider, counts the job's end and tells its observer. */
 void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end, void *arg);
 
 #endif

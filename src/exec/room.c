@@ -87,9 +87,10 @@ lnw_status room_wait(struct exec *exec, lnw_status (*admit)(void *), void *conte
 bool room_overdraw(_Atomic(size_t) *overdraft, size_t most)
 {
     size_t taken = atomic_load_explicit(overdraft, memory_order_relaxed);
+    /* Acquire: pairs with rider_finish(). */
     while (taken < most)
         if (atomic_compare_exchange_weak_explicit(overdraft, &taken, taken + 1,
-                                                  memory_order_relaxed, memory_order_relaxed))
+                                                  memory_order_acquire, memory_order_relaxed))
             return true;
     return false;
 }

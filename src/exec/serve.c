@@ -61,7 +61,7 @@ FAST_PATH bool perform(struct stripe *stripe, struct run *run, struct record job
         rider_decided(job.rider);
     bool released = run_release(run, callee, turn->why, turn->attempts);
     if (job.rider && released)
-        rider_released(stripe, job.rider);
+        context_drop(run->hooks, callee.context);
     return released;
 }
 
@@ -100,12 +100,13 @@ FAST_PATH void serve_job(struct stripe *stripe, struct run *run, struct record j
     free_key(stripe, run);
     if (UNLIKELY(!released))
         return;
-    quota_count_end(&stripe->ended);
     if (turn.why != LNW_END_DONE)
         stripe->ended_as[turn.why]++;
     if (job.rider)
         rider_finish(stripe, job.rider, &(lnw_end){run->call.key, turn.why, turn.attempts},
                      job.arg);
+    else
+        quota_count_end(&stripe->ended);
     if (UNLIKELY(stripe->observed))
         tell_observers(stripe, run->position);
 }

@@ -107,7 +107,7 @@ model_check(call_tails 5000
     "visitors_leave add count relaxed")
 model_check(full 4000
     "event_signal cas word relaxed")
-model_check(registry 4000
+model_check(registry 12000
     "spend store count relaxed"
     "rider_reap load count relaxed"
     "rider_decided store decided relaxed"
