@@ -325,6 +325,10 @@ def width_tables() -> list[Table]:
         Table("calls-pools", "Every call of the pools", "ns",
               [Row("", every_call(STATIC, "pools"))], quick=False),
         throughput("patterns", "Other key patterns, 3 producers", patterns, quick=False),
+        throughput("chains", "Jobs that each submit their key's next", [
+            row(plural(keys, "key"), versus("load", [], "chains", keys=keys, seconds=0.1),
+                "mjobs_per_s") for keys in (1, 5, 1009)
+        ], quick=False),
         Table("sizes", "Other node sizes, 2 threads", "ns per get and put",
               [sized(24, "batch", live=77), sized(1000, "random", live=5003),
                sized(20000, "batch", live=301)], quick=False),
@@ -336,6 +340,9 @@ def scale_tables() -> list[Table]:
         command = versus("timers", [], "late", **options)[STATIC]
         return Row(name, {p: Cell(command, f"{p}_us") for p in ("p50", "p99", "max")})
 
+    def held(keys: int) -> Commands:
+        return versus("load", [], "backoff", failing=keys, keys=K, seconds=0.01)
+
     big, small = static(calls("timers", [], 10 * M)), calls("timers", [], M)
     timers = [
         beside(row(f"{label}, ns of CPU", big, f"{call}_cpu_ns", Ratio(0.5)), "1M live", small)
@@ -343,6 +350,8 @@ def scale_tables() -> list[Table]:
     ]
     timers.append(beside(row("bytes per timer", static(memory(10 * M)), "bytes", Ratio(0.95)),
                          "1M live", memory(M)))
+    timers.append(beside(row("bytes per key in backoff", static(held(10 * M)), "bytes_per_key",
+                             Ratio(0.95)), "1M live", held(M)))
     jobs = [
         beside(row(name, static(grown), "mjobs_per_s", Ratio(0.5)), "before", before)
         for name, grown, before in (
@@ -351,7 +360,7 @@ def scale_tables() -> list[Table]:
         )
     ]
     return [
-        Table("scale-timers", "10M live timers", "as each row says", timers, rivals=False,
+        Table("scale-timers", "10M live timers or keys", "as each row says", timers, rivals=False,
               quick=False),
         throughput("scale-jobs", "More keys and more producers", jobs, rivals=False, quick=False),
         Table("scale-late", "Lateness with 10M timers", "us", [

@@ -1,4 +1,5 @@
 /* Workloads that use lanewheel directly, because no C peer has their counterpart. */
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 #include "common/race.h"
@@ -27,6 +28,29 @@ static void crowd(void)
     struct race race = {.threads = option_count("producers"), .step = crowd_step, .tallied = true};
     report("mjobs_per_s", race_run(race) / 1e6);
     report("caller_percent", 100.0 * (double)subject_stats().caller_runs / (double)tally());
+}
+
+static atomic_bool chains_go_on = true;
+
+static lnw_next submit_successor(const lnw_call *call, void *task)
+{
+    CHECK(!chains_go_on || lnw_submit(call->sched, call->key, task, task) == LNW_OK);
+    return count_run(call, NULL);
+}
+
+/* Each key's job submits its next one, as a state machine does. */
+static void chains(void)
+{
+    static lnw_task link = {.run = submit_successor};
+    subject_start((lnw_config){0});
+    int64_t began = now();
+    for (size_t key = 0; key < option_count("keys"); key++)
+        CHECK(lnw_submit(sched, key, &link, &link) == LNW_OK);
+    sleep_for(option_seconds("seconds"));
+    chains_go_on = false;
+    AWAIT(subject_stats().jobs == 0, sleep_for(MILLISECOND / 10));
+    report("mjobs_per_s", (double)tally() * 1e3 / (double)(now() - began));
+    CHECK(subject_stats().accepted == tally());
 }
 
 static int64_t burn;
@@ -71,6 +95,11 @@ static void backoff(void)
     const lnw_key first = UINT64_C(1) << 32;
     size_t failing = option_count("failing");
     stream_open((struct stream){.keys = option_count("keys"), .producers = 1, .stride = 1});
+
+    lnw_config config;
+    CHECK(lnw_config_get(sched, &config) == LNW_OK);
+    config.max_jobs += failing;
+    CHECK(lnw_reconfigure(sched, &config) == LNW_OK);
 
     /* First on a scheduler with no spare memory for the lanes to reuse. */
     size_t resident = resident_bytes();
@@ -142,6 +171,7 @@ static void idle(void)
 
 const struct workload workloads[] = {
     {"crowd", crowd, "producers=256 room=10000 full=wait seconds=1"},
+    {"chains", chains, "keys=5 seconds=1"},
     {"compute", compute, "keys=500 count=400 burn=0.002"},
     {"backoff", backoff, "failing=100000 keys=100000 seconds=1"},
     {"refile", refile, "live=1000000"},
