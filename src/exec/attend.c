@@ -42,12 +42,12 @@ static void wait_for_more(struct stripe *stripe, struct pace *pace)
         pace->eager--;
         return;
     }
-    uint32_t seen = event_read(&stripe->timers_fired);
+    uint32_t seen = event_read(&stripe->nap_end);
     bool has_timers = atomic_load_explicit(&stripe->fired_in.published, memory_order_relaxed) !=
                       stripe->fired.taken;
     lock_release(&stripe->lock);
     if (is_stream && !has_timers)
-        event_wait(&stripe->timers_fired, seen, clock_now() + NAP);
+        event_wait(&stripe->nap_end, seen, clock_now() + NAP);
     else
         spin_for(GLANCE);
     pace->eager = jobs_wait && jobs_published(stripe) == published ? EAGER_PAUSES : 0;

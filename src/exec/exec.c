@@ -106,6 +106,12 @@ void exec_stop(struct exec *exec, lnw_stop_mode mode)
     event_signal(&exec->room.freed);
 }
 
+void exec_end_naps(struct exec *exec)
+{
+    for (unsigned i = 0; i < exec->stripe_count; i++)
+        event_signal(&exec->stripes[i].nap_end);
+}
+
 void exec_retry_starved(struct exec *exec)
 {
     atomic_exchange_explicit(&exec->starved, false, memory_order_acq_rel);

@@ -89,6 +89,9 @@ bool exec_key_retries(struct exec *exec, lnw_key key, bool unordered);
 bool exec_job_is_doomed(struct run *run);
 uint64_t exec_draw(struct run *run);
 
+/* Before sleeping until jobs have ended: the workers need not nap for more from this thread. */
+void exec_end_naps(struct exec *exec);
+
 /* Wakes the stripes that ran out of memory, to try again. */
 void exec_retry_starved(struct exec *exec);
 

@@ -62,6 +62,7 @@ static lnw_status wait_as_first(struct exec *exec, lnw_status (*admit)(void *), 
     while (status == LNW_EFULL) {
         uint32_t seen = event_read(&exec->room.freed);
         ask_for_room(exec);
+        exec_end_naps(exec);
         status = admit(context);
         if (status == LNW_EFULL &&
             (!event_wait(&exec->room.freed, seen, deadline) || clock_now() >= deadline))

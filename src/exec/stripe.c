@@ -44,7 +44,7 @@ void stripe_publish_fired(struct stripe *stripe)
     if (fired->written == atomic_load_explicit(&fired->published, memory_order_relaxed))
         return;
     queue_publish(fired);
-    event_signal(&stripe->timers_fired);
+    event_signal(&stripe->nap_end);
     stripe_announce(stripe);
 }
 

@@ -30,7 +30,7 @@ struct stripe {
 
     /* The timer thread. */
     alignas(CACHE_LINE) struct queue_writer fired_in;
-    struct event timers_fired; /* ends a worker's nap */
+    struct event nap_end; /* signalled for fired timers, and by whoever waits for the jobs */
     _Atomic(bool) retry_starved;
 
     /* Constant. */

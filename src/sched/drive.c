@@ -140,9 +140,10 @@ lnw_status sched_await(lnw_sched *sched, const struct goal *goal, lnw_ns timeout
     if (timeout == 0)
         return LNW_ETIMEDOUT;
     lnw_ns deadline = time_add(timers_now(&sched->timers), timeout);
-    if (sched->config.mode == LNW_THREADED)
-        return sleep_until_reached(goal, deadline);
-    return drive_until_reached(sched, goal, deadline);
+    if (sched->config.mode != LNW_THREADED)
+        return drive_until_reached(sched, goal, deadline);
+    exec_end_naps(&sched->exec);
+    return sleep_until_reached(goal, deadline);
 }
 
 /* As sched_begin_wait(), for a call that is refused unless `is_valid`. */
