@@ -7,7 +7,6 @@
 enum { SLICE = 128 };
 /* So many jobs without a pause mean that more are coming, unlike a request and its reply. */
 enum { STREAM = 2 };
-enum { EAGER_PAUSES = 1024 };
 
 #define GLANCE LNW_US(2)
 #define NAP LNW_US(50)
@@ -18,39 +17,25 @@ static void spin_for(lnw_ns duration)
         cpu_relax();
 }
 
-struct pace {
-    uint64_t paused_at; /* the jobs taken by the last pause */
-    unsigned eager;     /* pauses still to skip */
-};
-
-static uint64_t jobs_published(struct stripe *stripe)
-{
-    return atomic_load_explicit(&stripe->jobs_in.published, memory_order_relaxed);
-}
-
 /* A worker that chased each job would keep taking the submitter's cache line, and one that slept at
  * once would cost it a wake. So it stays away a moment, and behind a stream it naps: the stripe is
- * still attended, and a batch builds up while the CPU is free. If jobs were waiting and no more
- * came, its own callbacks are the submitters, and it stops pausing for a while. */
-static void wait_for_more(struct stripe *stripe, struct pace *pace)
+ * still attended, and a batch builds up while the CPU is free. But if its callbacks submit jobs,
+ * the next ones may well be theirs, or the replies to them. */
+static void wait_for_more(struct run *run, uint64_t jobs_since_pause)
 {
-    bool is_stream = stripe->present == 1 && stripe->jobs.taken - pace->paused_at >= STREAM;
-    uint64_t published = jobs_published(stripe);
-    bool jobs_wait = published != stripe->jobs.taken;
-    pace->paused_at = stripe->jobs.taken;
-    if (jobs_wait && pace->eager > 0) {
-        pace->eager--;
+    struct stripe *stripe = run->stripe;
+    const struct stripe *fed = run->fed;
+    run->fed = NULL;
+    if (fed == stripe)
         return;
-    }
     uint32_t seen = event_read(&stripe->nap_end);
     bool has_timers = atomic_load_explicit(&stripe->fired_in.published, memory_order_relaxed) !=
                       stripe->fired.taken;
     lock_release(&stripe->lock);
-    if (is_stream && !has_timers)
+    if (jobs_since_pause >= STREAM && !has_timers && !fed)
         event_wait(&stripe->nap_end, seen, clock_now() + NAP);
     else
         spin_for(GLANCE);
-    pace->eager = jobs_wait && jobs_published(stripe) == published ? EAGER_PAUSES : 0;
     lock_acquire(&stripe->lock);
 }
 
@@ -82,7 +67,7 @@ static unsigned slice_for(struct crew *crew)
 /* True if it leaves work behind that needs another worker. */
 static bool serve_until_done(struct worker *worker, struct stripe *stripe)
 {
-    struct pace pace = {.paused_at = stripe->jobs.taken};
+    uint64_t paused_at = stripe->jobs.taken;
     for (;;) {
         uint64_t started = stripe->started;
         unsigned departures = stripe->departures;
@@ -96,7 +81,9 @@ static bool serve_until_done(struct worker *worker, struct stripe *stripe)
         if (served == 0 && !has_known_work(stripe) && stripe_rest(stripe))
             return false;
         if (served > 0 && !has_known_work(stripe)) {
-            wait_for_more(stripe, &pace);
+            uint64_t jobs_since_pause = stripe->present == 1 ? stripe->jobs.taken - paused_at : 0;
+            paused_at = stripe->jobs.taken;
+            wait_for_more(&worker->run, jobs_since_pause);
         } else if (served == 0) {
             /* It only filled lanes: let others at the lock. */
             lock_release(&stripe->lock);

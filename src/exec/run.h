@@ -35,7 +35,8 @@ struct run {
 
     /* Its own thread, during the callback. */
     bool deferred;
-    uint64_t draw; /* a random number for a timer's jitter */
+    const struct stripe *fed; /* where it last submitted a job; only compared */
+    uint64_t draw;            /* a random number for a timer's jitter */
     struct timer_tally *tally;
     lnw_ns clock; /* the last reading for the tally, and how often this slice may use it again */
     unsigned clock_reuses;

@@ -14,6 +14,8 @@ FAST_PATH lnw_status submit_enqueue(struct stripe *stripe, struct record job)
 {
     *(struct record *)queue_push(&stripe->jobs_in, sizeof job) = job;
     stripe->gate.admitted++;
+    if (UNLIKELY(run_innermost))
+        run_innermost->fed = stripe;
     queue_publish(&stripe->jobs_in);
     return stripe_leave_gate(stripe);
 }
