@@ -26,9 +26,10 @@ struct run {
     struct stripe *stripe;
     struct record work;
     bool is_timer, unordered;
-    int64_t position;       /* a job's place in its stripe: see struct job */
-    struct lane *lane;      /* NULL while it runs direct; other threads may give it one */
-    _Atomic(uint64_t) step; /* odd while `work` is in progress; the watchers read it */
+    int64_t position;  /* a job's place in its stripe: see struct job */
+    struct lane *lane; /* NULL while it runs direct; other threads may give it one */
+
+    _Atomic(uint64_t) step; /* its own thread; odd while `work` is in progress, for the watchers */
 
     uint32_t attempts; /* that a job has had */
     lnw_why why;       /* if its end is decided already */

@@ -26,10 +26,11 @@ FAST_PATH void step_out(struct stripe *stripe, struct run *run, lnw_key key)
     lock_release(&stripe->lock);
 }
 
+/* The step comes first, or a wait for the lock would look like a blocked callback. */
 FAST_PATH void step_in(struct stripe *stripe, struct run *run)
 {
-    lock_acquire(&stripe->lock);
     mark_step(run);
+    lock_acquire(&stripe->lock);
 }
 
 FAST_PATH void free_key(struct stripe *stripe, struct run *run)

@@ -139,7 +139,7 @@ static lnw_status run_on_caller(struct submit *submit)
     if (status == LNW_OK) {
         struct run run = {.stripe = stripe};
         run_enter(&run, submit->exec->sched, &submit->exec->hooks);
-        run.budget = 1; /* the release is left to a worker */
+        run.budget = 0; /* the release is left to a worker, even if the job is replaced unrun */
         serve_on_caller(&run, &job);
         run_leave(&run);
     }

@@ -107,6 +107,8 @@ model_check(call_tails 5000
     "visitors_leave add count relaxed")
 model_check(full 4000
     "event_signal cas word relaxed")
+model_check(caller 8000
+    "lock_release store held relaxed")
 model_check(registry 12000
     "spend store count relaxed"
     "rider_reap load count relaxed"
