@@ -3,6 +3,8 @@
 
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+add_compile_definitions(SANITIZED=$<BOOL:${LANEWHEEL_SANITIZE}>
+                        THREAD_SANITIZED=$<STREQUAL:${LANEWHEEL_SANITIZE},thread>)
 
 # The library as tests see it: one object a file, with its internal names in reach.
 function(add_open_library target)

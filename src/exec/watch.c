@@ -26,6 +26,7 @@ struct view {
     bool behind; /* and had one at the look before */
     bool stuck;  /* and started nothing since */
     bool urgent; /* an urgent job waits */
+    bool slept;  /* its workers mostly did, when they were last sampled */
 };
 
 struct watch {
@@ -84,7 +85,7 @@ static bool lock_briefly(struct stripe *stripe)
 static void look_at_stripe(struct watch *watch, struct stripe *stripe, struct view *view)
 {
     struct view before = *view;
-    *view = (struct view){.started = before.started};
+    *view = (struct view){.started = before.started, .slept = before.slept};
     if (!lock_briefly(stripe))
         return;
     stripe->looks++;
@@ -219,14 +220,17 @@ static void ask_to_leave(struct stripe *stripe, unsigned workers)
  * CPUs x (1 + wait / compute) workers, without knowing either time. */
 static void adapt(struct watch *watch, unsigned index)
 {
-    const struct view *view = &watch->views[index];
+    struct view *view = &watch->views[index];
     const struct crew_settings *settings = &watch->settings;
     unsigned awake = view->workers - view->asleep;
     if (!view->behind)
         return;
     if (watch->cpu_share < settings->cpu_high) {
         unsigned more = watch->cpu_share < settings->cpu_low ? awake : awake / 8;
-        if (mostly_sleeps(watch, view))
+        /* Twice, so that a computing callback's page fault or moment on a lock does not count. */
+        bool slept_before = view->slept;
+        view->slept = mostly_sleeps(watch, view);
+        if (view->slept && slept_before)
             send(watch, index, MAX_OF(more, 1), settings->most);
     } else if (awake > 2 * settings->base && !mostly_sleeps(watch, view)) {
         ask_to_leave(stripe_at(watch, index), awake / 8 + 1);

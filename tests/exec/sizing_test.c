@@ -97,6 +97,8 @@ SCENARIO(a_pool_that_grew_for_sleeps_sheds_workers_when_its_jobs_turn_to_computi
 
 SCENARIO(callbacks_that_compute_never_grow_the_pool_past_twice_workers, THREADED)
 {
+    if (THREAD_SANITIZED) /* there no callback only computes: the runtime's own locks block it */
+        skip();
     START(.workers = 2, .keep_alive = HOUR);
     let_jobs(0, LNW_MS(10));
     fill_ledger(&spending, 20, 2);

@@ -1,7 +1,5 @@
 # Tests that go looking for trouble: a model, a storm, faults, bursts and misuse.
 
-add_compile_definitions(SANITIZED=$<BOOL:${LANEWHEEL_SANITIZE}>)
-
 set(fault_sources faults.c require.c)
 set(storm_sources storm.c calls.c loans.c books.c jolts.c ${fault_sources})
 
