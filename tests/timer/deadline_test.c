@@ -77,7 +77,7 @@ SCENARIO(from_any_position_each_boundary_fires_on_its_first_possible_tick, VIRTU
     struct rng rng = rng_seeded();
     for (lnw_ns position = 0; position <= (1 << WHEEL_LEVEL_BITS) + 1; position++)
         check_boundaries_from(position * TICK, 0);
-    for (int bit = WHEEL_LEVEL_BITS + 1; bit < LONGEST_BIT; bit++) {
+    for (int bit = 9; bit < LONGEST_BIT; bit++) {
         check_boundaries_from((TICK << bit) - 1, 0);
         check_boundaries_from((lnw_ns)rng_below(&rng, (uint64_t)TICK << bit), 0);
     }
