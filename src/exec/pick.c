@@ -90,7 +90,8 @@ static struct job peek_job(struct stripe *stripe)
     struct job job = {*(const struct record *)queue_peek(&stripe->jobs),
                       (int64_t)stripe->jobs.taken};
     const struct record *ahead = queue_peek_ahead(&stripe->jobs, sizeof *ahead, PREFETCH_DISTANCE);
-    if (ahead && ahead->rider)
+    /* Not the shared rider, which this would take out of every other core's cache. */
+    if (ahead && ahead->rider && ahead->rider != &rider_of_unordered)
         lnw_prefetch_to_write(ahead->rider);
     return job;
 }
