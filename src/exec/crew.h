@@ -87,8 +87,7 @@ struct crew {
     uint64_t resizes;
 };
 
-/* Sets exec->crew and starts the threads. Halt and free it even after a failure.
- */
+/* Sets exec->crew and starts the threads. Halt and free it even after a failure. */
 lnw_status crew_start(struct exec *exec, const lnw_config *config);
 lnw_status crew_tune(struct crew *crew, const lnw_config *config);
 void crew_halt(struct crew *crew);

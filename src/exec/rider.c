@@ -63,15 +63,16 @@ static void uncount_job(struct stripe *stripe, struct key_count *count)
     lnw_pool_put(stripe->exec->small_nodes, count);
 }
 
-static bool is_registered(const struct rider *rider)
+/* Whether its second cache line is filled in. */
+static bool has_links(const struct rider *rider)
 {
-    return rider->count || rider->unique || rider->ageing;
+    return rider->unique || rider->ageing;
 }
 
 static void unregister(struct stripe *stripe, struct rider *rider)
 {
     uncount_job(stripe, rider->count);
-    if (rider->unique || rider->ageing) {
+    if (has_links(rider)) {
         unclaim(&stripe->registry, rider);
         list_remove(&rider->age);
     }
@@ -206,7 +207,7 @@ bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t
         lnw_pool_put(stripe->exec->large_nodes, rider);
         return false;
     }
-    if (rider->unique || rider->ageing)
+    if (has_links(rider))
         register_rider(&stripe->registry, request, out->key, rider);
     out->rider = rider;
     return true;
@@ -286,7 +287,7 @@ void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end
     _Atomic(size_t) *overdraft = rider->overdraft;
     struct observer *observer = rider->observer;
     size_t index = rider->observer_index;
-    if (is_registered(rider))
+    if (rider->count || has_links(rider))
         spend(stripe, rider);
     else if (rider != &rider_of_unordered)
         lnw_pool_put(stripe->exec->large_nodes, rider);

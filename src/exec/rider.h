@@ -2,8 +2,8 @@
  * A plain job has no rider and pays for none of this.
  *
  * The registry stays in the submitters' cache: a worker only marks a rider and, at the job's end,
- * lists it as spent. Whoever holds the gate reaps that list, now and then and before any refusal.
- */
+ * lists it as spent. Whoever holds the gate reaps that list, now and then and before it trusts a
+ * key's count. */
 #ifndef EXEC_RIDER_H
 #define EXEC_RIDER_H
 
@@ -29,7 +29,7 @@ struct registry {
     size_t max_per_key;      /* 0: no limit */
     bool counting, ageing;   /* whether new jobs go in the next two */
     struct keymap counts;    /* live jobs per key */
-    struct list by_age;      /* riders of jobs that have not started, oldest first */
+    struct list by_age;      /* riders that are or were droppable, oldest first */
     uint64_t counting_since; /* jobs queued before this position were not counted */
     struct keymap claims;    /* riders of unique jobs, one to a key and task */
     unsigned reaped;         /* of the spent riders */

@@ -94,14 +94,19 @@ static lnw_status find_room(void *context)
     return status;
 }
 
-/* Under both locks: whether the key has no job anywhere in the stripe. */
-static bool has_nothing_to_overtake(struct stripe *stripe, const lnw_job *job)
+/* Under both locks. Jobs queued before the counting began could be the key's. */
+static bool is_known_to_be_jobless(struct stripe *stripe, lnw_key key)
 {
     const struct registry *registry = &stripe->registry;
     rider_reap(stripe);
-    bool none_queued =
-        job->unordered || (registry->counting && stripe->jobs.taken >= registry->counting_since &&
-                           !keymap_find(&registry->counts, job->key));
+    return registry->counting && stripe->jobs.taken >= registry->counting_since &&
+           !keymap_find(&registry->counts, key);
+}
+
+/* Under both locks: whether the key has no job anywhere in the stripe. */
+static bool has_nothing_to_overtake(struct stripe *stripe, const lnw_job *job)
+{
+    bool none_queued = job->unordered || is_known_to_be_jobless(stripe, job->key);
     return none_queued && serve_is_free(stripe, job->key, job->unordered);
 }
 
