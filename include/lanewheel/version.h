@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 #define LNW_VERSION_MAJOR 0 /**< The first of the three numbers. */
-#define LNW_VERSION_MINOR 1 /**< The second. */
+#define LNW_VERSION_MINOR 2 /**< The second. */
 #define LNW_VERSION_PATCH 0 /**< The third. */
 
 /** @cond PRIVATE */

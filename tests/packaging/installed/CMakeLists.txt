@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(installed C)
 
-find_package(lanewheel 0.1 REQUIRED)
+find_package(lanewheel 0.2 REQUIRED)
 
 add_executable(first "${PROGRAM}")
 target_link_libraries(first PRIVATE lanewheel::lanewheel)
