@@ -133,9 +133,9 @@ void crew_halt(struct crew *crew)
     pthread_mutex_unlock(&crew->mutex);
     event_signal(&crew->activity);
     if (crew->has_watcher)
-        pthread_join(crew->watcher, NULL);
+        thread_join(crew->watcher);
     if (crew->has_reporter)
-        pthread_join(crew->reporter, NULL);
+        thread_join(crew->reporter);
     for (;;) {
         uint32_t seen = event_read(&crew->departure);
         pthread_mutex_lock(&crew->mutex);
@@ -146,7 +146,7 @@ void crew_halt(struct crew *crew)
         event_wait(&crew->departure, seen, LNW_NEVER);
     }
     if (crew->retired)
-        pthread_join(crew->retired->thread, NULL);
+        thread_join(crew->retired->thread);
 }
 
 void crew_free(struct crew *crew)

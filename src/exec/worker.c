@@ -29,7 +29,7 @@ static void join_previous_retiree(struct worker *worker)
     crew->retired = worker;
     pthread_mutex_unlock(&crew->staffing);
     if (previous)
-        pthread_join(previous->thread, NULL);
+        thread_join(previous->thread);
     pthread_mutex_lock(&crew->mutex);
     if (previous)
         previous->employed = false;

@@ -7,6 +7,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
 #include "os/clock.h"
 
 /* Ever earlier deadlines would cost a system call each; one early poll is cheaper. */
@@ -36,13 +37,13 @@ void alarm_destroy(struct alarm *alarm)
     const int fds[] = {alarm->fd, alarm->now_fd, alarm->later_fd};
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
         if (fds[i] >= 0)
-            close(fds[i]);
+            UNCANCELLABLE(close(fds[i]));
 }
 
 static void ring_fd(struct alarm *alarm)
 {
     if (!alarm->ringing)
-        alarm->ringing = eventfd_write(alarm->now_fd, 1) == 0;
+        UNCANCELLABLE(alarm->ringing = eventfd_write(alarm->now_fd, 1) == 0);
 }
 
 static void set_fd(struct alarm *alarm, lnw_ns when)
@@ -84,7 +85,7 @@ void alarm_hush(struct alarm *alarm)
     lock_acquire(&alarm->lock);
     eventfd_t rings = 0;
     if (alarm->ringing)
-        eventfd_read(alarm->now_fd, &rings);
+        UNCANCELLABLE(eventfd_read(alarm->now_fd, &rings));
     alarm->ringing = false;
     lock_release(&alarm->lock);
 }

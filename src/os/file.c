@@ -7,6 +7,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
+
+static ssize_t read_start(const char *name, char *text, size_t size)
+{
+    int file = open(name, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return -1;
+    ssize_t length = read(file, text, size);
+    close(file);
+    return length;
+}
+
 bool file_read(char *text, size_t size, const char *path, ...)
 {
     char name[PATH_MAX];
@@ -14,11 +26,9 @@ bool file_read(char *text, size_t size, const char *path, ...)
     va_start(arguments, path);
     int name_length = vsnprintf(name, sizeof name, path, arguments);
     va_end(arguments);
-    int file = name_length < PATH_MAX ? open(name, O_RDONLY | O_CLOEXEC) : -1;
-    if (file < 0)
-        return false;
-    ssize_t length = read(file, text, size - 1);
-    close(file);
+    ssize_t length = -1;
+    if (name_length < PATH_MAX)
+        UNCANCELLABLE(length = read_start(name, text, size - 1));
     text[length > 0 ? length : 0] = '\0';
     return length > 0;
 }

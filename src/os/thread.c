@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "os/cancel.h"
 #include "os/clock.h"
 #include "os/cpus.h"
 #include "os/file.h"
@@ -70,6 +71,11 @@ lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
     return LNW_OK;
 }
 
+void thread_join(pthread_t thread)
+{
+    UNCANCELLABLE(pthread_join(thread, NULL));
+}
+
 void thread_sharpen_sleeps(void)
 {
     prctl(PR_SET_TIMERSLACK, 1UL);
@@ -78,8 +84,9 @@ void thread_sharpen_sleeps(void)
 void thread_sleep(lnw_ns duration)
 {
     struct timespec until = time_to_timespec(time_add(clock_now(), duration));
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
-        continue;
+    int error = EINTR;
+    while (error == EINTR)
+        UNCANCELLABLE(error = clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL));
 }
 
 pid_t thread_id(void)

@@ -22,6 +22,9 @@ struct thread_options {
 lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
                         void *(*main)(void *), void *arg);
 
+/* Unlike pthread_join(), it is no cancellation point. */
+void thread_join(pthread_t thread);
+
 /* Makes the calling thread's timed sleeps end on time, without the kernel's 50 us of slack. */
 void thread_sharpen_sleeps(void);
 

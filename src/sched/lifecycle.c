@@ -70,7 +70,7 @@ static void halt(lnw_sched *sched)
     if (sched->has_timer_thread) {
         atomic_store_explicit(&sched->halting, true, memory_order_relaxed);
         alarm_ring(&sched->alarm);
-        pthread_join(sched->timer_thread, NULL);
+        thread_join(sched->timer_thread);
     }
     exec_halt(&sched->exec);
 }

@@ -20,7 +20,7 @@ target_include_directories(model_shim INTERFACE checker
     "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 target_include_directories(model_shim SYSTEM INTERFACE checker/shim)
 target_compile_options(model_shim INTERFACE -O1 -g)
-foreach(call pthread_self pthread_join pthread_mutex_lock pthread_mutex_unlock)
+foreach(call pthread_self pthread_mutex_lock pthread_mutex_unlock)
     target_link_options(model_shim INTERFACE LINKER:--wrap=${call})
 endforeach()
 

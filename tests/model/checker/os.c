@@ -84,6 +84,11 @@ lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
     return LNW_OK;
 }
 
+void thread_join(pthread_t thread)
+{
+    model_join((unsigned)thread);
+}
+
 void thread_sharpen_sleeps(void)
 {
 }
@@ -126,13 +131,6 @@ unsigned cpus_allowed(void)
 pthread_t __wrap_pthread_self(void)
 {
     return model_self();
-}
-
-int __wrap_pthread_join(pthread_t thread, void **result)
-{
-    REQUIRE(!result);
-    model_join((unsigned)thread);
-    return 0;
 }
 
 /* pthread_mutex_init() zeroes it. */
