@@ -3,6 +3,9 @@
  *
  *  Accepted work ends exactly once, with one release after its last run. One callback of a key
  *  runs at a time, and each sees what the one before it wrote.
+ *
+ *  A callback must return. It may not leave by longjmp(), an exception, pthread_exit() or the
+ *  cancellation of its thread: its key would stay held for ever.
  */
 #ifndef LANEWHEEL_TASK_H
 #define LANEWHEEL_TASK_H
@@ -19,30 +22,27 @@ typedef struct {
     uint64_t id; /**< Private. */
 } lnw_timer;
 
-/** What a run returns: one of the constants below, or lnw_again(). */
+/** What a run returns: one of the constants below, or lnw_again(). Any other value that fits an
+ *  `int` or an `unsigned`, such as an errno or an ::lnw_status, counts as ::LNW_FAILED. The other
+ *  results need all 64 bits, so do not keep one in an `int`. */
 typedef int64_t lnw_next;
 
 /** A job or a one-shot timer ends. A periodic timer waits for its next beat. */
-#define LNW_DONE INT64_C(0)
+#define LNW_DONE 0L
 /** Retry as lnw_task.retry says. With no attempts left, a job or a one-shot timer ends as failed
  *  and a periodic timer waits for its next beat. */
-#define LNW_FAILED INT64_C(-1)
+#define LNW_FAILED (-1L)
 /** End as done, a periodic timer too. */
-#define LNW_STOP INT64_C(-2)
+#define LNW_STOP (-0x100000002L)
 /** The job finishes elsewhere: see lnw_defer(). Without a ticket this counts as ::LNW_FAILED, and
  *  so does a negative number that has no name here. */
-#define LNW_PENDING INT64_C(-3)
+#define LNW_PENDING (-0x100000003L)
 /** As ::LNW_FAILED with no attempts left: for a failure that no retry can mend. */
-#define LNW_GIVE_UP INT64_C(-4)
+#define LNW_GIVE_UP (-0x100000004L)
 
 /** Asks for another run after `delay`. It counts as an attempt, but lnw_retry.attempts does not
  *  limit it. A job stays first in its key's line meanwhile; a periodic timer keeps its phase. */
-static inline lnw_next lnw_again(lnw_ns delay)
-{
-    if (delay == LNW_NEVER)
-        return LNW_NEVER;
-    return delay < 0 ? 1 : delay + 1;
-}
+LNW_API lnw_next lnw_again(lnw_ns delay);
 
 /** What a run is told. Valid until the run returns. */
 typedef struct {

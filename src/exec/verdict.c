@@ -2,7 +2,13 @@
 #include "exec/verdict.h"
 
 #include "exec/mix.h"
+#include "os/clock.h"
 #include "os/machine.h"
+
+lnw_next lnw_again(lnw_ns delay)
+{
+    return time_add(AGAIN_AT_ONCE, MAX_OF(delay, 0));
+}
 
 lnw_ns verdict_backoff(const lnw_retry *retry, uint32_t attempt, uint64_t draw)
 {
@@ -17,8 +23,9 @@ struct verdict verdict_of(lnw_next result, const lnw_retry *retry, uint32_t atte
 {
     if (result == LNW_DONE || result == LNW_STOP)
         return (struct verdict){LNW_END_DONE, 0};
-    if (result > 0) /* undoes lnw_again() */
-        return (struct verdict){WHY_UNDECIDED, result == LNW_NEVER ? LNW_NEVER : result - 1};
+    if (result_is_again(result))
+        return (struct verdict){WHY_UNDECIDED,
+                                result == LNW_NEVER ? LNW_NEVER : result - AGAIN_AT_ONCE};
     if (attempt >= retry->attempts || result == LNW_GIVE_UP)
         return (struct verdict){LNW_END_FAILED, 0};
     return (struct verdict){WHY_UNDECIDED, verdict_backoff(retry, attempt, draw)};

@@ -9,10 +9,23 @@
 #define WHY_UNDECIDED ((lnw_why)(LNW_END_DROPPED + 1))
 enum { WHY_COUNT = LNW_END_DROPPED + 2 };
 
+/* What lnw_again(0) returns. Longer delays count up from here, above every int and unsigned. */
+#define AGAIN_AT_ONCE INT64_C(0x100000001)
+
 struct verdict {
     lnw_why why;  /* done, failed, or undecided if it runs again */
     lnw_ns delay; /* before it does */
 };
+
+static inline bool result_is_again(lnw_next result)
+{
+    return result >= AGAIN_AT_ONCE;
+}
+
+static inline bool result_is_failure(lnw_next result)
+{
+    return result != LNW_DONE && result != LNW_STOP && !result_is_again(result);
+}
 
 static inline bool retry_is_valid(const lnw_retry *retry)
 {

@@ -70,7 +70,7 @@ static lnw_next attempt(struct timers *timers, struct run *run, struct timer *ti
     }
     lnw_next result = run_attempt(run, callee_of(run, timer), &timer->attempts);
     /* Drawn before the node is locked, since the stripe's lock comes first. */
-    run->draw = result < 0 && timer->task->retry.jitter > 0 ? exec_draw(run) : 0;
+    run->draw = result_is_failure(result) && timer->task->retry.jitter > 0 ? exec_draw(run) : 0;
     *word = timer_lock_own(timer);
     return result;
 }

@@ -318,18 +318,24 @@ void model_stats(struct model *model, const lnw_stats *stats)
 
 /* Results */
 
+static bool is_again(lnw_next result)
+{
+    return result >= lnw_again(0);
+}
+
 static bool asks_for_retry(const struct work *work, lnw_next result)
 {
-    bool failed = result < 0 && result != LNW_STOP && result != LNW_GIVE_UP;
-    return result > 0 || (failed && work->attempt < work->task->retry.attempts);
+    bool is_final = result == LNW_DONE || result == LNW_STOP || result == LNW_GIVE_UP;
+    return is_again(result) || (!is_final && work->attempt < work->task->retry.attempts);
 }
 
 static void retry(const struct model *model, struct work *work, lnw_next result)
 {
     const lnw_retry *policy = &work->task->retry;
-    lnw_ns asked = result == LNW_NEVER ? LNW_NEVER : result - 1;
-    lnw_ns longest = result > 0 ? asked : longest_backoff(policy, work->attempt);
-    lnw_ns cut = result > 0 ? 0 : (lnw_ns)((double)longest * policy->jitter);
+    lnw_ns longest = longest_backoff(policy, work->attempt);
+    if (is_again(result))
+        longest = result == LNW_NEVER ? LNW_NEVER : result - lnw_again(0);
+    lnw_ns cut = is_again(result) ? 0 : (lnw_ns)((double)longest * policy->jitter);
     work->due_min = saturating_add(model->now, longest - cut);
     work->due_max = saturating_add(model->now, longest);
     wait_for_next_tick(model, work);

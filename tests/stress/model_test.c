@@ -113,9 +113,8 @@ static lnw_ns any_delay(void)
 
 static lnw_next any_result(void)
 {
-    static const lnw_next results[] = {LNW_DONE,    LNW_DONE,   LNW_DONE,   LNW_DONE,
-                                       LNW_FAILED,  LNW_FAILED, LNW_FAILED, LNW_STOP,
-                                       LNW_PENDING, INT64_MIN,  LNW_GIVE_UP};
+    static const lnw_next results[] = {LNW_DONE,   LNW_DONE, LNW_DONE,    LNW_DONE,  LNW_FAILED, 1,
+                                       LNW_ENOMEM, LNW_STOP, LNW_PENDING, INT64_MIN, LNW_GIVE_UP};
     return !game.tame && one_in(&game.rng, 5) ? lnw_again(any_delay()) : PICK(&game.rng, results);
 }
 

@@ -1,4 +1,7 @@
 /* What a timer's run may return. */
+#include <errno.h>
+#include <limits.h>
+
 #include "support/steps.h"
 
 SCENARIO(a_one_shot_ends_on_done_stop_or_its_last_failure, EVERY_MODE)
@@ -13,6 +16,27 @@ SCENARIO(a_one_shot_ends_on_done_stop_or_its_last_failure, EVERY_MODE)
     after(KEY, 'c', 0);
     EVENTUALLY("c1 c2 c3 c:failed");
     assert_int_equal(probe('c')->end.attempts, 3);
+}
+
+SCENARIO(any_int_but_zero_is_a_failure_for_timers_and_jobs, VIRTUAL)
+{
+    const lnw_next errors[] = {1, EAGAIN, INT_MAX, UINT_MAX, -ENOENT, -ESRCH, -EINTR, INT_MIN};
+    START();
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+        char timer[] = {(char)('a' + i), '\0'};
+        char job[] = {(char)('n' + i), '\0'};
+        SCRIPT(timer, .task = &thrice, .results = {errors[i], errors[i], errors[i]});
+        SCRIPT(job, .task = &thrice, .results = {errors[i], errors[i], errors[i]});
+        after(KEY, *timer, 0);
+        submit(KEY, job);
+        advance(HOUR);
+        const struct probe *both[] = {probe(*timer), probe(*job)};
+        for (size_t kind = 0; kind < 2; kind++) {
+            assert_int_equal(both[kind]->end.why, LNW_END_FAILED);
+            assert_int_equal(both[kind]->end.attempts, 3);
+            assert_int_equal(both[kind]->seen[1].at - both[kind]->seen[0].at, thrice.retry.base);
+        }
+    }
 }
 
 SCENARIO(again_runs_a_timer_after_that_delay, VIRTUAL)
