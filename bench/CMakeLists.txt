@@ -34,7 +34,8 @@ set(churn_sources churn/workload.c)
 set(jobs_sources jobs/workload.c jobs/stream.c)
 set(timers_sources timers/workload.c)
 set(embedded_sources timers/workload.c)
-set(heartbeats_sources heartbeats/workload.c)
+set(heartbeats_sources heartbeats/workload.c heartbeats/lateness.c)
+set(isolation_sources isolation/workload.c isolation/troubles.c heartbeats/lateness.c)
 set(borrow_sources borrow/workload.c)
 set(load_sources load/workload.c jobs/stream.c)
 
@@ -44,9 +45,23 @@ function(add_program family peer adapter)
     target_link_libraries(${family}-${peer} PRIVATE ${ARGN} harness)
 endfunction()
 
+# Another release to compare with: the prefix that it is installed in.
+if(LANEWHEEL_BASELINE)
+    add_library(baseline STATIC common/subject.c)
+    target_include_directories(baseline PUBLIC "${LANEWHEEL_BASELINE}/include")
+    target_link_libraries(baseline PUBLIC harness "${LANEWHEEL_BASELINE}/lib/liblanewheel.a"
+                                          ${lanewheel_system_libraries})
+endif()
+
+function(add_baseline family adapter)
+    if(LANEWHEEL_BASELINE)
+        add_program(${family} baseline "${adapter}" baseline)
+    endif()
+endfunction()
+
 function(add_subjects family adapter)
-    add_program(${family} lanewheel ${adapter} subject lanewheel_static)
-    add_program(${family} lanewheel-shared ${adapter} subject lanewheel_shared)
+    add_program(${family} lanewheel "${adapter}" subject lanewheel_static)
+    add_program(${family} lanewheel-shared "${adapter}" subject lanewheel_shared)
 endfunction()
 
 function(add_allocator name)
@@ -64,11 +79,13 @@ add_allocator(tcmalloc -l:libtcmalloc_minimal.a stdc++)
 set(fast_malloc -Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state)
 
 add_subjects(jobs jobs/lanewheel.c)
+add_baseline(jobs jobs/lanewheel.c)
 add_program(jobs lanewheel-nostats jobs/lanewheel.c subject lanewheel_nostats)
 add_program(jobs moodycamel jobs/moodycamel.cpp ${fast_malloc})
 add_program(jobs asio jobs/asio.cpp ${fast_malloc})
 
 add_subjects(timers timers/lanewheel.c)
+add_baseline(timers timers/lanewheel.c)
 add_program(timers lanewheel-nostats timers/lanewheel.c subject lanewheel_nostats)
 add_program(timers libevent timers/libevent.c -l:libevent_pthreads.a -l:libevent_core.a)
 add_program(timers asio timers/asio.cpp ${fast_malloc})
@@ -80,7 +97,13 @@ add_program(embedded libev timers/libev.c -l:libev.a)
 add_program(embedded libuv timers/libuv.c uv)
 
 add_subjects(heartbeats heartbeats/lanewheel.c)
+add_baseline(heartbeats heartbeats/lanewheel.c)
 add_program(heartbeats asio heartbeats/asio.cpp ${fast_malloc})
+add_program(heartbeats libevent heartbeats/libevent.c -l:libevent_pthreads.a -l:libevent_core.a)
+
+add_subjects(isolation "isolation/lanewheel.c;heartbeats/lanewheel.c")
+add_baseline(isolation "isolation/lanewheel.c;heartbeats/lanewheel.c")
+add_program(isolation asio "isolation/asio.cpp;heartbeats/asio.cpp" ${fast_malloc})
 
 add_subjects(borrow borrow/lanewheel.c)
 add_program(borrow apr borrow/apr.c PkgConfig::apr)

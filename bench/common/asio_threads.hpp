@@ -13,9 +13,16 @@ template <typename On>
 using Timer = asio::basic_waitable_timer<std::chrono::steady_clock,
                                          asio::wait_traits<std::chrono::steady_clock>, On>;
 
-inline Executor start_asio(unsigned threads)
+// Only the first call's count of threads matters.
+inline asio::io_context &asio_context(unsigned threads = 0)
 {
     static asio::io_context context(static_cast<int>(threads));
+    return context;
+}
+
+inline Executor start_asio(unsigned threads)
+{
+    static asio::io_context &context = asio_context(threads);
     static auto keep_running = asio::make_work_guard(context);
     for (unsigned i = 0; i < threads; i++)
         std::thread([] { context.run(); }).detach();

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -74,6 +75,26 @@ bool option_is(const char *name, const char *value)
     return strcspn(text, " ") == strlen(value) && strncmp(text, value, strlen(value)) == 0;
 }
 
+bool option_has(const char *name, const char *word)
+{
+    for (const char *text = option_text(name);; text++) {
+        size_t length = strcspn(text, "+ ");
+        if (length == strlen(word) && strncmp(text, word, length) == 0)
+            return true;
+        text += length;
+        if (*text != '+')
+            return false;
+    }
+}
+
+size_t option_words(const char *name)
+{
+    size_t words = 1;
+    for (const char *text = option_text(name); *text && *text != ' '; text++)
+        words += *text == '+';
+    return words;
+}
+
 void report(const char *metric, double value)
 {
     printf("%s %.6g\n", metric, value);
@@ -86,19 +107,25 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-void report_delays(int64_t *delays, size_t count)
+static void report_prefixed(const char *prefix, const char *metric, double value)
+{
+    fputs(prefix, stdout);
+    report(metric, value);
+}
+
+void report_delays(const char *prefix, int64_t *delays, size_t count)
 {
     CHECK(count > 0);
     qsort(delays, count, sizeof *delays, ascending);
     size_t early = 0;
     while (early < count && delays[early] < 0)
         early++;
-    report("early", (double)early);
+    report_prefixed(prefix, "early", (double)early);
     int64_t p50 = delays[count / 2];
     int64_t p99 = delays[count * 99 / 100];
-    report("p50_us", (double)p50 / MICROSECOND);
-    report("p99_us", (double)p99 / MICROSECOND);
-    report("max_us", (double)delays[count - 1] / MICROSECOND);
+    report_prefixed(prefix, "p50_us", (double)p50 / MICROSECOND);
+    report_prefixed(prefix, "p99_us", (double)p99 / MICROSECOND);
+    report_prefixed(prefix, "max_us", (double)delays[count - 1] / MICROSECOND);
 }
 
 void fail(const char *what, const char *file, int line)
@@ -134,11 +161,36 @@ void sleep_for(int64_t duration)
     nanosleep(&(struct timespec){duration / SECOND, duration % SECOND}, NULL);
 }
 
+void sleep_until(int64_t time)
+{
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                    &(struct timespec){time / SECOND, time % SECOND}, NULL);
+}
+
+/* The thread's CPU clock is a system call, too slow for jobs of 1 us. A long gap between two
+ * readings of the wall clock means that the thread did not run. */
+void compute_for(int64_t duration)
+{
+    for (int64_t last = now(); duration > 0;) {
+        int64_t gap = now() - last;
+        last += gap;
+        duration -= gap < 2 * MICROSECOND ? gap : 2 * MICROSECOND;
+    }
+}
+
 unsigned cpu_count(void)
 {
     cpu_set_t allowed;
     CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
     return (unsigned)CPU_COUNT(&allowed);
+}
+
+/* The folder has a link from each thread's, besides its own two. */
+unsigned thread_count(void)
+{
+    struct stat folder;
+    CHECK(stat("/proc/self/task", &folder) == 0);
+    return (unsigned)folder.st_nlink - 2;
 }
 
 size_t resident_bytes(void)

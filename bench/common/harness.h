@@ -33,10 +33,14 @@ double option(const char *name);
 size_t option_count(const char *name); /* at least 1 */
 int64_t option_seconds(const char *name);
 bool option_is(const char *name, const char *value);
+/* Whether `word` is among the option's words, which "+" separates. */
+bool option_has(const char *name, const char *word);
+size_t option_words(const char *name);
 
 void report(const char *metric, double value);
-/* Sorts nanoseconds, and reports p50, p99 and max in microseconds and how many are negative. */
-void report_delays(int64_t *delays, size_t count);
+/* Sorts nanoseconds, and reports p50, p99 and max in microseconds and how many are negative.
+ * Each metric's name starts with `prefix`. */
+void report_delays(const char *prefix, int64_t *delays, size_t count);
 
 __attribute__((noreturn, cold)) void fail(const char *what, const char *file, int line);
 #define CHECK(condition) ((condition) ? (void)0 : fail(#condition, __FILE__, __LINE__))
@@ -45,6 +49,9 @@ int64_t now(void);
 int64_t process_cpu(void);
 int64_t thread_cpu(void);
 void sleep_for(int64_t duration);
+void sleep_until(int64_t time);
+/* Uses this much CPU time, however often the thread is preempted. */
+void compute_for(int64_t duration);
 /* Sleeps until `done` says so, calling `pause` between looks. Fails after a minute: work was lost.
  */
 #define AWAIT(done, pause)                                                                         \
@@ -52,6 +59,7 @@ void sleep_for(int64_t duration);
     (pause)
 
 unsigned cpu_count(void);
+unsigned thread_count(void);
 size_t resident_bytes(void);
 /* Zeroed, aligned and already resident, so that no measurement pays its page faults. Never freed.
  */

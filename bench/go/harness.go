@@ -10,6 +10,7 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -23,7 +24,10 @@ const (
 var epoch = time.Now()
 
 func main() {
-	workloads := map[string]func(){"flood": flood, "paced": paced, "calls": calls, "fire": fire}
+	workloads := map[string]func(){
+		"flood": flood, "paced": paced, "calls": calls, "fire": fire, "steady": steady,
+		"mix": mix, "retries": retries,
+	}
 	check(len(os.Args) > 1 && workloads[os.Args[1]] != nil, "no such workload")
 	debug.SetGCPercent(800)
 	workloads[os.Args[1]]()
@@ -35,14 +39,18 @@ func check(condition bool, failure string) {
 	}
 }
 
-func option(name string) float64 {
+func optionText(name string) string {
 	text := ""
 	for _, argument := range os.Args[2:] {
 		if strings.HasPrefix(argument, name+"=") {
 			text = argument[len(name)+1:]
 		}
 	}
-	value, err := strconv.ParseFloat(text, 64)
+	return text
+}
+
+func option(name string) float64 {
+	value, err := strconv.ParseFloat(optionText(name), 64)
 	check(err == nil, "missing or bad option "+name)
 	return value
 }
@@ -55,10 +63,11 @@ func report(metric string, value float64) {
 	fmt.Println(metric, value)
 }
 
-func reportDelays(delays []time.Duration) {
+func reportDelays(prefix string, delays []time.Duration) {
 	sort.Slice(delays, func(a, b int) bool { return delays[a] < delays[b] })
-	report("p50_us", float64(delays[len(delays)/2])/1e3)
-	report("p99_us", float64(delays[len(delays)*99/100])/1e3)
+	report(prefix+"p50_us", float64(delays[len(delays)/2])/1e3)
+	report(prefix+"p99_us", float64(delays[len(delays)*99/100])/1e3)
+	report(prefix+"max_us", float64(delays[len(delays)-1])/1e3)
 }
 
 func now() time.Duration {
@@ -82,4 +91,44 @@ func draw(n int) float64 {
 func sleepThread(duration time.Duration) {
 	spec := syscall.NsecToTimespec(int64(duration))
 	syscall.Nanosleep(&spec, nil)
+}
+
+func computeFor(duration time.Duration) {
+	for last := now(); duration > 0; {
+		gap := now() - last
+		last += gap
+		if gap > 2*time.Microsecond {
+			gap = 2 * time.Microsecond
+		}
+		duration -= gap
+	}
+}
+
+func threadCount() int {
+	var folder syscall.Stat_t
+	check(syscall.Stat("/proc/self/task", &folder) == nil, "no list of threads")
+	return int(folder.Nlink) - 2
+}
+
+func await(done func() bool, pause time.Duration) {
+	for giveUp := now() + time.Minute; !done(); time.Sleep(pause) {
+		check(now() < giveUp, "work was lost")
+	}
+}
+
+// Counts finished work. A goroutine has no thread of its own to count on, so keys spread the counts.
+type tally [64]struct {
+	count atomic.Uint64
+	_     [56]byte
+}
+
+func (t *tally) add(key uint64) {
+	t[key%uint64(len(t))].count.Add(1)
+}
+
+func (t *tally) sum() (total uint64) {
+	for i := range t {
+		total += t[i].count.Load()
+	}
+	return total
 }

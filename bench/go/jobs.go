@@ -164,5 +164,5 @@ func paced() {
 	cpu += cpuTime(processClock) - cpuTime(threadClock)
 	report("cpu_percent", 100*float64(cpu)/float64(now()-began))
 	s.checkAllRan()
-	reportDelays(s.delays)
+	reportDelays("", s.delays)
 }

@@ -8,6 +8,7 @@
 extern "C" {
 #endif
 
+/* 0 threads: the default, which is one per CPU unless the library has a single loop. */
 void hearts_start(unsigned threads);
 void heart_add(size_t key, int64_t first_delay, int64_t period);
 

@@ -23,7 +23,7 @@ static void await_beat(Timer<Strand> &timer, size_t key, nanoseconds period)
 
 void hearts_start(unsigned threads)
 {
-    executor = start_asio(threads);
+    executor = start_asio(threads ? threads : cpu_count());
 }
 
 void heart_add(size_t key, int64_t first_delay, int64_t period)

@@ -1,54 +1,62 @@
-/* How late heartbeats are while a few other keys block. Every beat that was due counts: a run that
- * stands for several beats gives each its own lateness, so skipping hides nothing. */
-#include "heartbeats/adapter.h"
+/* Heartbeats: what a beat costs at a steady rate, and how late they are while other keys block. */
+#include "heartbeats/lateness.h"
 
-#define PERIOD (100 * MILLISECOND)
 #define BLOCK (200 * MILLISECOND)
 #define BLOCK_PERIOD (250 * MILLISECOND)
 
-static size_t hearts, beats; /* keys from `hearts` up are the blockers */
-static int64_t began;
-static size_t *served;    /* by key: its beats so far */
-static int64_t *lateness; /* by key, then beat */
-
-static int64_t due(size_t key, size_t beat)
-{
-    return began + (int64_t)(draw(key) * PERIOD) + (int64_t)beat * PERIOD;
-}
+static size_t timed_hearts; /* if there are any, the keys from here up are blockers */
+static int64_t blocking_ends;
 
 bool heart_beat(size_t key)
 {
-    int64_t time = now();
-    if (key >= hearts) {
-        bool running = time < began + (int64_t)beats * PERIOD;
-        if (running)
-            sleep_for(BLOCK);
-        return running;
-    }
-    for (size_t *beat = &served[key]; *beat < beats && due(key, *beat) <= time; ++*beat) {
-        lateness[key * beats + *beat] = time - due(key, *beat);
+    if (timed_hearts == 0) {
         tally_add();
+        return true;
     }
-    return served[key] < beats;
+    if (key < timed_hearts)
+        return lateness_note(key);
+    bool running = now() < blocking_ends;
+    if (running)
+        sleep_for(BLOCK);
+    return running;
 }
 
-/* 0 threads means one per CPU. */
 static void blocked(void)
 {
-    hearts = option_count("hearts");
-    beats = option_count("beats");
-    served = allocate(hearts, sizeof *served);
-    lateness = allocate(hearts * beats, sizeof *lateness);
-    size_t keys = hearts + (size_t)option("blockers");
-    hearts_start(option("threads") > 0 ? (unsigned)option("threads") : cpu_count());
-    began = now() + PERIOD;
-    for (size_t key = 0; key < keys; key++)
-        heart_add(key, due(key, 0) - now(), key < hearts ? PERIOD : BLOCK_PERIOD);
-    AWAIT(tally() == hearts * beats, sleep_for(20 * MILLISECOND));
-    report_delays(lateness, hearts * beats);
+    timed_hearts = option_count("hearts");
+    size_t beats = option_count("beats");
+    hearts_start((unsigned)option("threads"));
+    int64_t began = now() + BEAT_PERIOD;
+    blocking_ends = began + (int64_t)beats * BEAT_PERIOD;
+    lateness_start(timed_hearts, beats, began);
+    for (size_t key = timed_hearts; key < timed_hearts + (size_t)option("blockers"); key++)
+        heart_add(key, began + (int64_t)(draw(key) * BEAT_PERIOD) - now(), BLOCK_PERIOD);
+    lateness_report("");
 }
 
+/* A library that falls behind merges beats, so the share that ran is reported beside the cost. */
+static void steady(void)
+{
+    size_t hearts = option_count("hearts");
+    int64_t period = option_seconds("period");
+    hearts_start((unsigned)option("threads"));
+    for (size_t key = 0; key < hearts; key++)
+        heart_add(key, (int64_t)(draw(key) * (double)period), period);
+    sleep_for(period);
+
+    uint64_t before = tally();
+    int64_t cpu = process_cpu();
+    int64_t began = now();
+    AWAIT(now() - began >= option_seconds("seconds") && tally() > before,
+          sleep_for(option_seconds("seconds")));
+    double beats = (double)(tally() - before);
+    report("cpu_ns", (double)(process_cpu() - cpu) / beats);
+    report("ran_percent", 100 * beats * (double)period / (double)hearts / (double)(now() - began));
+}
+
+/* 0 threads leaves the number to the adapter. */
 const struct workload workloads[] = {
     {"blocked", blocked, "hearts=20000 beats=15 blockers=8 threads=0"},
+    {"steady", steady, "hearts=10000 period=0.1 seconds=0.6 threads=0"},
     {0},
 };

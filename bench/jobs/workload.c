@@ -55,7 +55,7 @@ static void paced(void)
     AWAIT(tally() == count, sleep_for(MILLISECOND));
     cpu += process_cpu() - thread_cpu();
     report("cpu_percent", 100.0 * (double)cpu / (double)(now() - began));
-    report_delays(delays, count);
+    report_delays("", delays, count);
 }
 
 static int64_t nap;

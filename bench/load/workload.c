@@ -58,8 +58,7 @@ static int64_t burn;
 static void compute_job(uint32_t number)
 {
     (void)number;
-    for (int64_t end = thread_cpu() + burn; thread_cpu() < end;)
-        continue;
+    compute_for(burn);
 }
 
 static unsigned peak_workers;
@@ -80,6 +79,45 @@ static void compute(void)
     stream_submit(stream_producer(0), count);
     AWAIT(tally() == count, watch_workers());
     report("threads_per_worker", (double)peak_workers / subject_stats().base_workers);
+}
+
+static lnw_next compute_and_count(const lnw_call *call, void *arg)
+{
+    compute_for(burn);
+    return count_run(call, arg);
+}
+
+static size_t compute_alone(void *unused)
+{
+    (void)unused;
+    enum { STEP = 100 };
+    for (size_t i = 0; i < STEP; i++) {
+        compute_for(burn);
+        tally_add();
+    }
+    return STEP;
+}
+
+/* Two keys that hash to one stripe, against two threads that do the same jobs with no scheduler. */
+static void stripe(void)
+{
+    size_t count = option_count("count");
+    burn = option_seconds("burn");
+    double ideal_rate = race_run((struct race){.threads = 2, .step = compute_alone});
+
+    static const lnw_task task = {.run = compute_and_count};
+    subject_start((lnw_config){0});
+    lnw_key keys[2] = {0, 1};
+    while (lnw_stripe_of(sched, keys[1]) != lnw_stripe_of(sched, keys[0]))
+        keys[1]++;
+    uint64_t total = tally() + count;
+    int64_t began = now();
+    for (size_t i = 0; i < count; i++)
+        CHECK(lnw_submit(sched, keys[i % 2], &task, NULL) == LNW_OK);
+    CHECK(lnw_flush(sched, 60 * SECOND) == LNW_OK);
+    double ideal_time = (double)count / ideal_rate * SECOND;
+    report("percent_of_ideal", 100 * (double)(now() - began) / ideal_time);
+    CHECK(tally() == total);
 }
 
 static lnw_next back_off(const lnw_call *call, void *arg)
@@ -173,6 +211,7 @@ const struct workload workloads[] = {
     {"crowd", crowd, "producers=256 room=10000 full=wait seconds=1"},
     {"chains", chains, "keys=5 seconds=1"},
     {"compute", compute, "keys=500 count=400 burn=0.002"},
+    {"stripe", stripe, "count=800000 burn=0.000001 seconds=0.2"},
     {"backoff", backoff, "failing=100000 keys=100000 seconds=1"},
     {"refile", refile, "live=1000000"},
     {"idle", idle, "seconds=1"},

@@ -162,7 +162,7 @@ static void late(void)
         timer_arm(id, began + delays[id] - now());
     }
     await_firings(due, 20 * MILLISECOND);
-    report_delays(lateness, due);
+    report_delays("", lateness, due);
     CHECK(lateness[0] > -SECOND); /* so each fired, and with the right total, each fired once */
 }
 
