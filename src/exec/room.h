@@ -6,8 +6,8 @@
 
 #include <lanewheel/stats.h>
 
-#include "exec/list.h"
 #include "os/event.h"
+#include "util/list.h"
 
 struct exec;
 

@@ -1,6 +1,6 @@
 /* An intrusive, circular, doubly linked list. A link that is all zero is in no list. */
-#ifndef EXEC_LIST_H
-#define EXEC_LIST_H
+#ifndef UTIL_LIST_H
+#define UTIL_LIST_H
 
 #include <stdbool.h>
 #include <stddef.h>
