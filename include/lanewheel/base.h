@@ -15,13 +15,26 @@ extern "C" {
 /** Marks a function that the library exports. */
 #define LNW_API __attribute__((visibility("default")))
 
+/** @cond PRIVATE */
+/* Initial-exec costs one load in a shared library too. But dlopen() has little room for it, and on
+ * musl none, so lanewheel::plugin defines LNW_PLUGIN. */
+#ifdef LNW_PLUGIN
+#define LNW_TLS_MODEL
+#else
+#define LNW_TLS_MODEL __attribute__((tls_model("initial-exec")))
+#endif
+/** @endcond */
+
 /** A time or a duration in nanoseconds. The library's arithmetic on it saturates. */
 typedef int64_t lnw_ns;
 
 #define LNW_US(n) ((lnw_ns)((n)*INT64_C(1000)))        /**< Microseconds as ::lnw_ns. */
 #define LNW_MS(n) ((lnw_ns)((n)*INT64_C(1000000)))     /**< Milliseconds as ::lnw_ns. */
 #define LNW_SEC(n) ((lnw_ns)((n)*INT64_C(1000000000))) /**< Seconds as ::lnw_ns. */
-#define LNW_NEVER INT64_MAX /**< A deadline that never comes, or a timeout without end. */
+
+/** A deadline that never comes, or a timeout without end. It is INT64_MAX, written so that binding
+ *  generators can read it. */
+#define LNW_NEVER 0x7fffffffffffffffL
 
 /** A task id, such as a connection or a customer. Every value is ordinary, 0 too. */
 typedef uint64_t lnw_key;

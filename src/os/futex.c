@@ -3,11 +3,13 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/clock.h"
+
+/* From the kernel's ABI, whose headers do not come with musl. */
+enum { FUTEX_WAKE_PRIVATE = 129, FUTEX_WAIT_BITSET_PRIVATE = 137, FUTEX_BITSET_MATCH_ANY = -1 };
 
 bool futex_wait(_Atomic(uint32_t) *word, uint32_t expected, lnw_ns deadline)
 {

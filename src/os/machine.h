@@ -5,6 +5,8 @@
 #include <stdalign.h>
 #include <stddef.h>
 
+#include <lanewheel/base.h>
+
 #define CACHE_LINE 64
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -14,8 +16,8 @@
 #define FAST_PATH static inline __attribute__((always_inline))
 #define SLOW_PATH __attribute__((noinline))
 
-/* Initial-exec costs one load in a shared library too. Keep all of these under 256 bytes. */
-#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+/* Keep all of these under 256 bytes. */
+#define THREAD_LOCAL _Thread_local LNW_TLS_MODEL
 
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))

@@ -8,41 +8,55 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "os/cancel.h"
 #include "os/clock.h"
 #include "os/cpus.h"
+#include "os/event.h"
+#include "os/exit_hook.h"
 #include "os/file.h"
+#include "os/memory.h"
 
-THREAD_LOCAL unsigned thread_ordinal;
+/* A new thread waits here until it is bound and named. Only glibc can bind one before it starts. */
+struct launch {
+    struct event ready;
+    void *(*main)(void *); /* NULL: it could not be bound, and exits */
+    void *arg;
+};
 
-static int bind_to_cpu(pthread_attr_t *attributes, unsigned cpu)
+static void *await_launch(void *arg)
 {
-    if (cpu >= CPUS_MAX)
-        return EINVAL;
-    cpu_set_t set[CPUS_MAX / CPU_SETSIZE] = {0};
-    CPU_SET_S(cpu, sizeof set, set);
-    return pthread_attr_setaffinity_np(attributes, sizeof set, set);
+    struct launch *launch = arg;
+    event_wait(&launch->ready, 0, LNW_NEVER);
+    void *(*main)(void *) = launch->main;
+    arg = launch->arg;
+    memory_free(launch, sizeof *launch);
+    return main ? main(arg) : NULL;
 }
 
-static int apply_options(pthread_attr_t *attributes, const struct thread_options *options)
+/* False if there is no such CPU. Without one, a thread that may not be moved stays where it is. */
+static bool bind_thread(pthread_t thread, const unsigned *cpu)
 {
-    int error = options->cpu ? bind_to_cpu(attributes, *options->cpu) : 0;
-    if (!error && options->stack_size)
-        error = pthread_attr_setstacksize(attributes, options->stack_size);
-    return error;
+    struct cpu_mask mask = {0};
+    if (cpu)
+        CPU_SET_S(*cpu, sizeof mask.sets, mask.sets); /* ignores one that is out of range */
+    else
+        cpus_of_process(&mask);
+    return pthread_setaffinity_np(thread, sizeof mask.sets, mask.sets) == 0 || !cpu;
 }
 
-/* A thread inherits its creator's mask. Faults stay open, for the host's crash handler. */
+/* A thread inherits its creator's mask. Faults stay open for the host's crash handler, and SIGPROF
+ * for its profiler. */
 static void block_asynchronous_signals(sigset_t *previous)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    static const int open[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};
     sigset_t blocked;
     sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_BLOCK, &blocked, previous);
+    for (size_t i = 0; i < sizeof open / sizeof *open; i++)
+        sigdelset(&blocked, open[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, previous);
 }
 
 static void name_thread(pthread_t thread, const struct thread_options *options)
@@ -52,23 +66,39 @@ static void name_thread(pthread_t thread, const struct thread_options *options)
     pthread_setname_np(thread, name);
 }
 
-lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
-                        void *(*main)(void *), void *arg)
+/* Returns an errno. */
+static int create_thread(pthread_t *thread, size_t stack_size, struct launch *launch)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    int error = apply_options(&attributes, options);
+    int error = stack_size ? pthread_attr_setstacksize(&attributes, stack_size) : 0;
     if (!error) {
         sigset_t previous;
         block_asynchronous_signals(&previous);
-        error = pthread_create(thread, &attributes, main, arg);
+        error = pthread_create(thread, &attributes, await_launch, launch);
         pthread_sigmask(SIG_SETMASK, &previous, NULL);
     }
     pthread_attr_destroy(&attributes);
-    if (error)
+    return error;
+}
+
+lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
+                        void *(*main)(void *), void *arg)
+{
+    struct launch *launch = memory_alloc(sizeof *launch);
+    int error = launch ? create_thread(thread, options->stack_size, launch) : ENOMEM;
+    if (error) {
+        memory_free(launch, sizeof *launch);
         return error == EINVAL ? LNW_EINVAL : LNW_ENOMEM;
+    }
     name_thread(*thread, options);
-    return LNW_OK;
+    bool is_bound = bind_thread(*thread, options->cpu);
+    launch->main = is_bound ? main : NULL;
+    launch->arg = arg;
+    event_signal(&launch->ready);
+    if (!is_bound)
+        thread_join(*thread);
+    return is_bound ? LNW_OK : LNW_EINVAL;
 }
 
 void thread_join(pthread_t thread)
@@ -91,7 +121,7 @@ void thread_sleep(lnw_ns duration)
 
 pid_t thread_id(void)
 {
-    return gettid();
+    return (pid_t)syscall(SYS_gettid); /* glibc has a wrapper only since 2.30 */
 }
 
 enum thread_state thread_state(pid_t id)
@@ -112,10 +142,37 @@ lnw_ns thread_cpu_time(pid_t id)
     return clock_read((clockid_t)(~(unsigned)id << 3 | PER_THREAD | SCHEDULER_TIME));
 }
 
+enum { REUSED_NUMBERS = 1 << 16 };
+
+THREAD_LOCAL unsigned thread_ordinal;
+
+/* The default ordering also hands what a thread kept under its number to the next that has it. */
+static _Atomic(uint64_t) numbers_taken[REUSED_NUMBERS / 64];
+
+static unsigned take_number(void)
+{
+    for (unsigned word = 0; word < REUSED_NUMBERS / 64; word++) {
+        /* Adding 1 carries into the lowest clear bit. */
+        for (uint64_t taken = numbers_taken[word]; ~taken;)
+            if (atomic_compare_exchange_weak(&numbers_taken[word], &taken, taken | (taken + 1)))
+                return word * 64 + (unsigned)__builtin_ctzll(~taken);
+    }
+    static _Atomic(unsigned) beyond = REUSED_NUMBERS;
+    return beyond++;
+}
+
+static void give_number_back(void)
+{
+    unsigned number = thread_ordinal - 1;
+    thread_ordinal = 0;
+    if (number < REUSED_NUMBERS)
+        numbers_taken[number / 64] &= ~(UINT64_C(1) << number % 64);
+}
+
 unsigned thread_deal_number(void)
 {
-    static _Atomic(unsigned) dealt;
-    unsigned number = atomic_fetch_add_explicit(&dealt, 1, memory_order_relaxed);
-    thread_ordinal = number + 1;
-    return number;
+    static THREAD_LOCAL struct exit_hook hook;
+    (void)exit_hook_set(&hook, give_number_back); /* or the number stays taken */
+    thread_ordinal = take_number() + 1;
+    return thread_ordinal - 1;
 }

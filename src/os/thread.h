@@ -14,11 +14,11 @@ struct thread_options {
     const char *prefix;  /* the name is its first 8 bytes, a dash and the role */
     const char *role;    /* at most 6 bytes */
     size_t stack_size;   /* 0: the system's */
-    const unsigned *cpu; /* NULL: any */
+    const unsigned *cpu; /* NULL: any of the process's */
 };
 
-/* Starts a joinable thread that blocks asynchronous signals and is named by the time this returns.
- * LNW_EINVAL for a bad stack size or CPU, else LNW_ENOMEM on failure. */
+/* Starts a joinable thread that blocks asynchronous signals but SIGPROF. It is named and bound
+ * before `main` runs. LNW_EINVAL for a bad stack size or CPU, else LNW_ENOMEM on failure. */
 lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
                         void *(*main)(void *), void *arg);
 
@@ -46,7 +46,8 @@ extern __attribute__((visibility("hidden"))) THREAD_LOCAL unsigned thread_ordina
 
 unsigned thread_deal_number(void);
 
-/* A small number for the calling thread, dealt in turn at its first call, to pick shards by. */
+/* A number to pick shards by: the lowest that no other thread had at this one's first call. It is
+ * free again once the thread exits. */
 FAST_PATH unsigned thread_number(void)
 {
     return LIKELY(thread_ordinal) ? thread_ordinal - 1 : thread_deal_number();

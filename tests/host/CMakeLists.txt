@@ -8,6 +8,7 @@ function(add_host_test name)
 endfunction()
 
 add_host_test(signal native)
+add_host_test(cancel native)
 
 # A sanitizer brings a malloc of its own, whose locks do not survive a fork under load.
 if(NOT LANEWHEEL_SANITIZE AND NOT CMAKE_CROSSCOMPILING)

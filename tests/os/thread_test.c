@@ -20,6 +20,7 @@ struct subject {
     unsigned number;
     int cpu, slack;
     sigset_t blocked;
+    cpu_set_t cpus;
 };
 
 static void *introspect(void *arg)
@@ -28,6 +29,7 @@ static void *introspect(void *arg)
     subject->id = thread_id();
     subject->number = thread_number();
     subject->cpu = sched_getcpu();
+    sched_getaffinity(0, sizeof subject->cpus, &subject->cpus);
     thread_sharpen_sleeps();
     subject->slack = prctl(PR_GET_TIMERSLACK);
     pthread_sigmask(SIG_BLOCK, NULL, &subject->blocked);
@@ -63,6 +65,30 @@ static void thread_is_named_bound_and_punctual(void **state)
     assert_int_equal(subject.slack, 1);
 }
 
+static void *start_another(void *other)
+{
+    struct subject *subject = other;
+    if (thread_start(&subject->thread, &(struct thread_options){"lnw", "x", 0, NULL}, introspect,
+                     subject) == LNW_OK)
+        finish(subject);
+    return NULL;
+}
+
+static void thread_started_by_a_bound_one_gets_the_cpus_of_the_process(void **state)
+{
+    (void)state;
+    struct subject subject = {0};
+    unsigned cpu = (unsigned)sched_getcpu();
+    pthread_t bound;
+    cpu_set_t all;
+    assert_int_equal(thread_start(&bound, &(struct thread_options){"lnw", "x", 0, &cpu},
+                                  start_another, &subject),
+                     LNW_OK);
+    thread_join(bound);
+    assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+    assert_true(CPU_EQUAL(&subject.cpus, &all));
+}
+
 static void only_the_new_thread_blocks_signals(void **state)
 {
     (void)state;
@@ -74,6 +100,7 @@ static void only_the_new_thread_blocks_signals(void **state)
     assert_false(sigismember(&own, SIGTERM));
     assert_true(sigismember(&subject.blocked, SIGTERM));
     assert_false(sigismember(&subject.blocked, SIGSEGV));
+    assert_false(sigismember(&subject.blocked, SIGPROF));
 }
 
 static void bad_options_are_refused(void **state)
@@ -99,15 +126,22 @@ static void state_follows_a_thread_whatever_its_name(void **state)
     WAIT_UNTIL(thread_cpu_time(subject.id) == 0);
 }
 
-static void numbers_are_dealt_in_turn_and_kept(void **state)
+static void numbers_are_the_lowest_free_and_come_back_at_exit(void **state)
 {
     (void)state;
-    struct subject subject;
-    unsigned own = thread_number();
-    start(&subject, "lnw", NULL);
-    finish(&subject);
-    assert_int_equal(subject.number, own + 1);
-    assert_int_equal(thread_number(), own);
+    static struct subject subjects[70];
+    assert_int_equal(thread_number(), 0);
+    for (size_t i = 0; i < COUNT_OF(subjects); i++)
+        start(&subjects[i], "lnw", NULL);
+    for (size_t i = 0; i < COUNT_OF(subjects); i += 11) {
+        finish(&subjects[i]);
+        start(&subjects[i], "lnw", NULL);
+    }
+    for (size_t i = 0; i < COUNT_OF(subjects); i++) {
+        finish(&subjects[i]);
+        assert_int_equal(subjects[i].number, i + 1);
+    }
+    assert_int_equal(thread_number(), 0);
 }
 
 static void sleep_is_never_short(void **state)
@@ -136,10 +170,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(thread_is_named_bound_and_punctual),
+        cmocka_unit_test(thread_started_by_a_bound_one_gets_the_cpus_of_the_process),
         cmocka_unit_test(only_the_new_thread_blocks_signals),
         cmocka_unit_test(bad_options_are_refused),
         cmocka_unit_test(state_follows_a_thread_whatever_its_name),
-        cmocka_unit_test(numbers_are_dealt_in_turn_and_kept),
+        cmocka_unit_test(numbers_are_the_lowest_free_and_come_back_at_exit),
         cmocka_unit_test(sleep_is_never_short),
         cmocka_unit_test(only_the_child_of_a_fork_has_a_new_generation),
     };
