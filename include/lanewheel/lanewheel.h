@@ -9,6 +9,7 @@
 #include <lanewheel/group.h>
 #include <lanewheel/job.h>
 #include <lanewheel/pool.h>
+#include <lanewheel/pool_cache.h>
 #include <lanewheel/respool.h>
 #include <lanewheel/sched.h>
 #include <lanewheel/stats.h>

@@ -39,14 +39,15 @@ static struct stack_link *link_named(void *depot, uint32_t index)
     return &magazine_named(depot, index)->link;
 }
 
-/* Seq_cst, with the addition in depot_shelve(): see pool_decay(). */
+/* Seq_cst, with the addition in shelf_put(): see pool_decay(). */
 static size_t shelf_count(struct shelf *shelf)
 {
     return atomic_load_explicit(&shelf->count, memory_order_seq_cst);
 }
 
-static struct magazine *shelf_take(struct depot *depot, struct shelf *shelf)
+static struct magazine *shelf_take(struct depot *depot, int kind)
 {
+    struct shelf *shelf = &depot->shelves[kind];
     uint32_t index = stack_pop(&shelf->stack, link_named, depot);
     if (!index)
         return NULL;
@@ -56,18 +57,46 @@ static struct magazine *shelf_take(struct depot *depot, struct shelf *shelf)
     return magazine_named(depot, index);
 }
 
-void depot_shelve(struct depot *depot, struct magazine *magazine)
+static void shelf_put(struct depot *depot, struct magazine *magazine)
 {
-    if (!magazine)
-        return;
-    struct shelf *shelf = magazine->count ? &depot->stocked : &depot->empty;
+    struct shelf *shelf = &depot->shelves[magazine->count == depot->magazine_capacity ? SHELF_FULL
+                                          : magazine->count ? SHELF_PARTIAL
+                                                            : SHELF_EMPTY];
     atomic_fetch_add_explicit(&shelf->count, 1, memory_order_seq_cst);
     stack_push(&shelf->stack, &magazine->link, magazine->index);
 }
 
+static bool is_partial(const struct depot *depot, const struct magazine *magazine)
+{
+    return magazine->count > 0 && magazine->count < depot->magazine_capacity;
+}
+
+/* Moves nodes until `from` is empty or `to` is full. */
+static void pour(const struct depot *depot, struct magazine *from, struct magazine *to)
+{
+    while (from->count > 0 && to->count < depot->magazine_capacity)
+        to->nodes[to->count++] = from->nodes[--from->count];
+}
+
+/* A worker that flushes after each job would otherwise shelve a whole magazine for every node. */
+void depot_shelve(struct depot *depot, struct magazine *magazine)
+{
+    if (!magazine)
+        return;
+    struct magazine *other;
+    while (is_partial(depot, magazine) && (other = shelf_take(depot, SHELF_PARTIAL))) {
+        pour(depot, magazine, other);
+        bool is_used_up = magazine->count == 0;
+        shelf_put(depot, is_used_up ? magazine : other);
+        magazine = is_used_up ? other : magazine;
+    }
+    shelf_put(depot, magazine);
+}
+
 struct magazine *depot_take_stocked(struct depot *depot)
 {
-    return shelf_take(depot, &depot->stocked);
+    struct magazine *magazine = shelf_take(depot, SHELF_FULL);
+    return magazine ? magazine : shelf_take(depot, SHELF_PARTIAL);
 }
 
 static struct magazine *make_magazine(struct depot *depot)
@@ -89,7 +118,7 @@ static struct magazine *make_magazine(struct depot *depot)
 
 struct magazine *depot_take_empty(struct depot *depot)
 {
-    struct magazine *magazine = shelf_take(depot, &depot->empty);
+    struct magazine *magazine = shelf_take(depot, SHELF_EMPTY);
     return magazine ? magazine : make_magazine(depot);
 }
 
@@ -113,18 +142,20 @@ void depot_give(struct depot *depot, void *node)
 
 bool depot_has_surplus(struct depot *depot)
 {
-    size_t stocked = shelf_count(&depot->stocked) * depot->magazine_capacity * depot->nodes.stride;
-    size_t empty = shelf_count(&depot->empty) * depot->magazines.stride;
+    size_t magazines =
+        shelf_count(&depot->shelves[SHELF_FULL]) + shelf_count(&depot->shelves[SHELF_PARTIAL]);
+    size_t stocked = magazines * depot->magazine_capacity * depot->nodes.stride;
+    size_t empty = shelf_count(&depot->shelves[SHELF_EMPTY]) * depot->magazines.stride;
     /* A few shelved nodes can pin many pages that are otherwise free. */
     size_t pinned = stocked ? reserve_slack(&depot->nodes) : 0;
     return stocked + empty + pinned > SURPLUS_BYTES;
 }
 
 /* Moves some of `*quota` magazines, and their nodes, from the shelf into the reserves. */
-static void unpack(struct depot *depot, struct shelf *shelf, size_t *quota)
+static void unpack(struct depot *depot, int kind, size_t *quota)
 {
     for (unsigned done = 0; *quota && done < UNPACKED_PER_SLICE; done++) {
-        struct magazine *magazine = shelf_take(depot, shelf);
+        struct magazine *magazine = shelf_take(depot, kind);
         if (!magazine) {
             *quota = 0;
             return;
@@ -135,12 +166,17 @@ static void unpack(struct depot *depot, struct shelf *shelf, size_t *quota)
     }
 }
 
+static bool has_more_to_unpack(const struct trim *trim)
+{
+    return trim->unpack[SHELF_FULL] || trim->unpack[SHELF_PARTIAL] || trim->unpack[SHELF_EMPTY];
+}
+
 /* Needs the lock. False once the trim is complete. */
 static bool trim_slice(struct depot *depot, struct trim *trim)
 {
-    if (trim->stocked || trim->empty) {
-        unpack(depot, &depot->stocked, &trim->stocked);
-        unpack(depot, &depot->empty, &trim->empty);
+    if (has_more_to_unpack(trim)) {
+        for (int kind = 0; kind < SHELVES; kind++)
+            unpack(depot, kind, &trim->unpack[kind]);
         return true;
     }
     return reserve_sweep(&depot->nodes, &trim->nodes) ||
@@ -149,8 +185,9 @@ static bool trim_slice(struct depot *depot, struct trim *trim)
 
 size_t depot_trim(struct depot *depot)
 {
-    struct trim trim = {.stocked = shelf_count(&depot->stocked),
-                        .empty = shelf_count(&depot->empty)};
+    struct trim trim = {0};
+    for (int kind = 0; kind < SHELVES; kind++)
+        trim.unpack[kind] = shelf_count(&depot->shelves[kind]);
     for (bool more = true; more;) {
         pthread_mutex_lock(&depot->lock);
         more = trim_slice(depot, &trim);
@@ -173,9 +210,10 @@ static void shelf_watch(struct shelf *shelf)
 enum pool_decay depot_decay(struct depot *depot)
 {
     if (!depot->decaying) {
-        depot->decay = (struct trim){.stocked = shelf_unused(&depot->stocked),
-                                     .empty = shelf_unused(&depot->empty)};
-        depot->decaying = depot->decay.stocked || depot->decay.empty;
+        depot->decay = (struct trim){0};
+        for (int kind = 0; kind < SHELVES; kind++)
+            depot->decay.unpack[kind] = shelf_unused(&depot->shelves[kind]);
+        depot->decaying = has_more_to_unpack(&depot->decay);
     }
     if (depot->decaying) {
         if (pthread_mutex_trylock(&depot->lock) != 0)
@@ -187,8 +225,8 @@ enum pool_decay depot_decay(struct depot *depot)
         return POOL_GO_ON;
     if (!depot_has_surplus(depot))
         return POOL_SETTLED;
-    shelf_watch(&depot->stocked);
-    shelf_watch(&depot->empty);
+    for (int kind = 0; kind < SHELVES; kind++)
+        shelf_watch(&depot->shelves[kind]);
     return POOL_LOOK_LATER;
 }
 

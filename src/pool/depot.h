@@ -1,11 +1,13 @@
-/* What a pool's threads share: magazines of free nodes on two lock-free stacks, over the reserves
+/* What a pool's threads share: magazines of free nodes on lock-free stacks, over the reserves
  * that nodes and magazines come from. The links live in the magazines, never in the nodes. */
 #ifndef POOL_DEPOT_H
 #define POOL_DEPOT_H
 
 #include <pthread.h>
 
-#include "pool/pool.h"
+#include <lanewheel/pool_cache.h>
+
+#include "pool/decay.h"
 #include "pool/reserve.h"
 #include "pool/stack.h"
 
@@ -18,6 +20,10 @@ struct magazine {
     lnw_pool_slot nodes[];
 };
 
+/* By how many nodes their magazines hold. Partial ones are poured together as they come, so there
+ * are no more of them than threads. */
+enum { SHELF_FULL, SHELF_PARTIAL, SHELF_EMPTY, SHELVES };
+
 struct shelf {
     struct stack stack;
     _Atomic(size_t) count;  /* never below the true number */
@@ -26,14 +32,13 @@ struct shelf {
 
 /* Giving memory back, a slice at a time: first unpack magazines, then sweep the reserves. */
 struct trim {
-    size_t stocked, empty; /* magazines still to take off each shelf */
+    size_t unpack[SHELVES]; /* magazines still to take off each shelf */
     struct sweep nodes, magazines;
 };
 
 struct depot {
-    alignas(CACHE_LINE) struct shelf stocked; /* any thread; each holds at least one node */
-    struct shelf empty;                       /* any thread */
-    size_t magazine_capacity;                 /* fixed */
+    alignas(CACHE_LINE) struct shelf shelves[SHELVES]; /* any thread */
+    size_t magazine_capacity;                          /* fixed */
 
     alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the reserves */
     struct reserve nodes, magazines;

@@ -1,34 +1,45 @@
-/* The registry of keys and of threads' tables. A thread uses its own slots without the lock. */
+/* The registry of keys, of threads' tables, and of which thread uses which key. A thread uses the
+ * slots that it has claimed without the lock. */
 #include "pool/local.h"
 
 #include <pthread.h>
-#include <string.h>
-#include <sys/queue.h>
+#include <stdatomic.h>
 
+#include "os/exit_hook.h"
 #include "os/fork.h"
-#include "os/machine.h"
 #include "os/memory.h"
 
-enum { FEWEST_SLOTS = 16 };
+enum { FEWEST_SLOTS = 8 };
+
+/* Beyond every table. */
+#define NO_SLOT (SIZE_MAX / 2)
 
 /* On the heap, so that it may outlive its thread, as it does in a forked child. */
 struct table {
-    LIST_ENTRY(table) link;
+    struct list link; /* in the registry */
+    struct list claims;
+    struct local_slot *slots;
     size_t size; /* of `slots`, in bytes */
-    alignas(CACHE_LINE) char slots[];
+};
+
+/* One thread's use of one key. Whichever of the two ends first clears the slot. */
+struct claim {
+    struct list of_key, of_table;
+    struct local_key *key;
+    struct table *table;
 };
 
 static struct {
-    pthread_mutex_t lock; /* guards the rest */
-    LIST_HEAD(, table) tables;
-    struct local_key **keys; /* by slot; NULL where free */
-    size_t capacity, count;
-    size_t first_free; /* no slot below it is free */
-} registry = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_mutex_t lock; /* guards the rest, and every table and claim */
+    struct list tables;
+    bool *is_taken; /* by slot */
+    size_t capacity;
+    _Atomic(size_t) count; /* of keys; close_registry() reads it without the lock */
+    size_t first_free;     /* no slot below it is free */
+    bool is_closed;        /* the tables are gone, though threads still point to them */
+} registry = {.lock = PTHREAD_MUTEX_INITIALIZER, .tables = {&registry.tables, &registry.tables}};
 
-static pthread_key_t exit_key; /* made once, under the lock */
-static bool has_exit_key;
-
+static THREAD_LOCAL struct table *own_table;
 THREAD_LOCAL lnw_pool_table lnw_pool_caches;
 
 static void lock_registry(void)
@@ -41,30 +52,6 @@ static void unlock_registry(void)
     pthread_mutex_unlock(&registry.lock);
 }
 
-static void free_own_table(void)
-{
-    if (!lnw_pool_caches.base)
-        return;
-    struct table *table = CONTAINER_OF(lnw_pool_caches.base, struct table, slots);
-    LIST_REMOVE(table, link);
-    memory_free(table, sizeof *table + table->size);
-    lnw_pool_caches = (lnw_pool_table){NULL, 0};
-}
-
-static void on_thread_exit(void *unused)
-{
-    (void)unused;
-    lock_registry();
-    size_t slots = MIN_OF(lnw_pool_caches.size / LOCAL_SLOT_SIZE, registry.capacity);
-    for (size_t slot = 0; slot < slots; slot++) {
-        struct local_key *key = registry.keys[slot];
-        if (key && key->on_exit)
-            key->on_exit(key, local_find(key));
-    }
-    free_own_table();
-    unlock_registry();
-}
-
 /* A fork must take the host's locks, then ours, then the allocator's, as a call does. It runs the
  * handlers that were registered last first: so start the allocator, and come before the host. */
 __attribute__((constructor(FORK_HANDLER_PRIORITY))) static void guard_forks(void)
@@ -73,74 +60,163 @@ __attribute__((constructor(FORK_HANDLER_PRIORITY))) static void guard_forks(void
     pthread_atfork(lock_registry, unlock_registry, unlock_registry);
 }
 
-static void replace_keys(struct local_key **keys, size_t capacity)
+static struct local_slot *slot_of(const struct claim *claim)
 {
-    memory_free(registry.keys, registry.capacity * sizeof(struct local_key *));
-    registry.keys = keys;
+    return &claim->table->slots[claim->key->offset / sizeof(struct local_slot)];
+}
+
+static void end_claim(struct claim *claim)
+{
+    *slot_of(claim) = (struct local_slot){0};
+    list_remove(&claim->of_key);
+    list_remove(&claim->of_table);
+    memory_free(claim, sizeof *claim);
+}
+
+static void free_table(struct table *table)
+{
+    list_remove(&table->link);
+    memory_free(table->slots, table->size);
+    memory_free(table, sizeof *table);
+}
+
+static void give_up_own_table(void)
+{
+    if (!own_table || registry.is_closed)
+        return;
+    while (!list_is_empty(&own_table->claims)) {
+        struct claim *claim = CONTAINER_OF(own_table->claims.next, struct claim, of_table);
+        if (claim->key->on_exit)
+            claim->key->on_exit(claim->key, slot_of(claim));
+        end_claim(claim);
+    }
+    free_table(own_table);
+    own_table = NULL;
+    lnw_pool_caches = (lnw_pool_table){NULL, 0};
+}
+
+static void on_thread_exit(void)
+{
+    lock_registry();
+    give_up_own_table();
+    unlock_registry();
+}
+
+/* Threads that outlive dlclose() run no exit hook, so their tables go now. This also runs in
+ * exit(), beside threads that may still have keys or make new ones. */
+__attribute__((destructor(UNLOAD_PRIORITY))) static void close_registry(void)
+{
+    if (registry.count > 0)
+        return;
+    lock_registry();
+    registry.is_closed = registry.count == 0;
+    while (registry.is_closed && !list_is_empty(&registry.tables))
+        free_table(CONTAINER_OF(registry.tables.next, struct table, link));
+    unlock_registry();
+}
+
+static void replace_slot_map(bool *is_taken, size_t capacity)
+{
+    memory_free(registry.is_taken, registry.capacity);
+    registry.is_taken = is_taken;
     registry.capacity = capacity;
 }
 
-static bool grow_keys(void)
+static bool grow_slot_map(void)
 {
     size_t capacity = MAX_OF(2 * registry.capacity, FEWEST_SLOTS);
-    struct local_key **keys = memory_alloc(capacity * sizeof(struct local_key *));
-    if (!keys)
+    bool *is_taken = memory_alloc(capacity);
+    if (!is_taken)
         return false;
     for (size_t slot = 0; slot < registry.capacity; slot++)
-        keys[slot] = registry.keys[slot];
-    replace_keys(keys, capacity);
+        is_taken[slot] = registry.is_taken[slot];
+    replace_slot_map(is_taken, capacity);
+    return true;
+}
+
+static bool take_slot(struct local_key *key)
+{
+    if (registry.count == registry.capacity && !grow_slot_map())
+        return false;
+    while (registry.is_taken[registry.first_free])
+        registry.first_free++;
+    registry.is_taken[registry.first_free] = true;
+    registry.count++;
+    key->offset = registry.first_free * sizeof(struct local_slot);
     return true;
 }
 
 bool local_key_create(struct local_key *key)
 {
+    key->offset = NO_SLOT;
+    list_init(&key->claims);
     lock_registry();
-    has_exit_key = has_exit_key || pthread_key_create(&exit_key, on_thread_exit) == 0;
-    bool has_room = has_exit_key && (registry.count < registry.capacity || grow_keys());
-    if (has_room) {
-        while (registry.keys[registry.first_free])
-            registry.first_free++;
-        registry.keys[registry.first_free] = key;
-        registry.count++;
-        key->offset = registry.first_free * LOCAL_SLOT_SIZE;
-    }
+    bool is_made = registry.is_closed || take_slot(key);
     unlock_registry();
-    return has_room;
+    return is_made;
 }
 
 void local_key_destroy(struct local_key *key)
 {
-    size_t slot = key->offset / LOCAL_SLOT_SIZE;
+    if (key->offset == NO_SLOT)
+        return;
+    size_t slot = key->offset / sizeof(struct local_slot);
     lock_registry();
-    for (struct table *table = LIST_FIRST(&registry.tables); table; table = LIST_NEXT(table, link))
-        if (key->offset < table->size)
-            memset(table->slots + key->offset, 0, LOCAL_SLOT_SIZE);
-    registry.keys[slot] = NULL;
+    while (!list_is_empty(&key->claims))
+        end_claim(CONTAINER_OF(key->claims.next, struct claim, of_key));
+    registry.is_taken[slot] = false;
     registry.first_free = MIN_OF(registry.first_free, slot);
     /* The main thread never runs its exit hook, and a leak checker should find nothing left. */
     if (--registry.count == 0) {
-        replace_keys(NULL, 0);
-        free_own_table();
+        replace_slot_map(NULL, 0);
+        give_up_own_table();
     }
     unlock_registry();
 }
 
-void *local_grow(const struct local_key *key)
+static bool make_own_table(void)
 {
-    size_t size = MAX_OF(2 * key->offset, (size_t)FEWEST_SLOTS * LOCAL_SLOT_SIZE);
-    /* Any value but NULL asks for the exit hook. */
-    if (pthread_setspecific(exit_key, &registry) != 0)
+    static THREAD_LOCAL struct exit_hook hook;
+    if (!exit_hook_set(&hook, on_thread_exit) || !(own_table = memory_alloc(sizeof *own_table)))
+        return false;
+    list_init(&own_table->claims);
+    list_append(&registry.tables, &own_table->link);
+    return true;
+}
+
+/* Copies only the claimed slots, so that the pages of the others are never touched. */
+static bool grow_own_table(size_t offset)
+{
+    size_t size = MAX_OF(2 * own_table->size, offset + FEWEST_SLOTS * sizeof(struct local_slot));
+    struct local_slot *slots = memory_alloc(size);
+    if (!slots)
+        return false;
+    for (struct list *link = own_table->claims.next; link != &own_table->claims;
+         link = link->next) {
+        struct local_slot *slot = slot_of(CONTAINER_OF(link, struct claim, of_table));
+        slots[slot - own_table->slots] = *slot;
+    }
+    memory_free(own_table->slots, own_table->size);
+    own_table->slots = slots;
+    own_table->size = size;
+    lnw_pool_caches = (lnw_pool_table){(char *)slots, size};
+    return true;
+}
+
+SLOW_PATH void *local_claim_slow(struct local_key *key)
+{
+    if (key->offset == NO_SLOT)
         return NULL;
-    struct table *table = memory_alloc(sizeof *table + size);
-    if (!table)
-        return NULL;
-    table->size = size;
     lock_registry();
-    if (lnw_pool_caches.base)
-        memcpy(table->slots, lnw_pool_caches.base, lnw_pool_caches.size);
-    free_own_table();
-    LIST_INSERT_HEAD(&registry.tables, table, link);
+    bool has_slot = (own_table || make_own_table()) &&
+                    (key->offset < own_table->size || grow_own_table(key->offset));
+    struct claim *claim = has_slot ? memory_alloc(sizeof *claim) : NULL;
+    if (claim) {
+        *claim = (struct claim){.key = key, .table = own_table};
+        list_append(&key->claims, &claim->of_key);
+        list_append(&own_table->claims, &claim->of_table);
+        slot_of(claim)->is_claimed = true;
+    }
     unlock_registry();
-    lnw_pool_caches = (lnw_pool_table){table->slots, size};
-    return table->slots + key->offset;
+    return local_find(key);
 }

@@ -4,6 +4,8 @@
 
 #include <lanewheel/pool.h>
 
+#include "pool/decay.h"
+
 struct pool_options {
     size_t size, align;
     /* Free nodes stay readable until the pool is destroyed, so that stale handles can be checked.
@@ -20,12 +22,6 @@ lnw_status pool_create(const struct pool_options *options, lnw_pool **out);
 /* Empties the calling thread's cache, which decay cannot reach: for a thread about to sleep. It is
  * lock-free, and may call `on_surplus`. */
 void pool_flush(lnw_pool *pool);
-
-enum pool_decay {
-    POOL_SETTLED,    /* nothing worth giving back is left */
-    POOL_LOOK_LATER, /* call again in about a second */
-    POOL_GO_ON       /* call again at once */
-};
 
 /* Gives back, in slices of about 200 us, memory that has lain free since the last POOL_LOOK_LATER.
  * One thread at a time. Never waits for a lock. */

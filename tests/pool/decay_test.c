@@ -92,6 +92,18 @@ static void flush_lets_decay_reach_the_cache(void **state)
     assert_int_equal(pool_scan(*state, &(size_t){0}, &(void *){NULL}, 1), 0);
 }
 
+static void flushing_after_every_put_takes_no_magazine_for_each_node(void **state)
+{
+    struct herd herd = herd_get(*state, 4 * PER_MEGABYTE);
+    while (herd.count > 1) {
+        lnw_pool_put(*state, herd.nodes[--herd.count]);
+        pool_flush(*state);
+    }
+    herd_put(herd);
+    herd_put(herd_get(*state, 4 * PER_MEGABYTE));
+    assert_in_range(pool_bytes(*state), 4 * MEGABYTE, 5 * MEGABYTE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +116,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(trim_between_two_looks_leaves_nothing_to_do, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(flush_lets_decay_reach_the_cache, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(flushing_after_every_put_takes_no_magazine_for_each_node,
+                                        set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

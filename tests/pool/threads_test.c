@@ -1,6 +1,7 @@
 /* The node pool across threads, their exits, and forks. */
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -122,6 +123,39 @@ static void destroy_may_race_with_a_threads_exit(void **state)
         lnw_pool_destroy(pool);
         assert_int_equal(pthread_join(thread, NULL), 0);
     }
+}
+
+static long page_faults(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+}
+
+/* The threads have slots for all of these pools, on pages that nobody needs to touch. */
+static void destroy_leaves_alone_the_threads_that_never_used_the_pool(void **state)
+{
+    (void)state;
+    enum { POOLS = 4000 };
+    static lnw_pool *unused[POOLS];
+    pthread_t threads[64];
+    for (size_t i = 0; i < POOLS; i++)
+        unused[i] = make_pool(64);
+    struct lingerer lingerer = {.pool = make_pool(64)};
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        threads[i] = spawn(linger, &lingerer);
+    gate_await(&lingerer.gate, COUNT_OF(threads));
+
+    long faults = page_faults();
+    for (size_t i = 0; i < POOLS; i++)
+        lnw_pool_destroy(unused[i]);
+    faults = page_faults() - faults;
+
+    gate_open(&lingerer.gate);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    lnw_pool_destroy(lingerer.pool);
+    assert_true(SANITIZED || faults < 500);
 }
 
 enum { HANDOVERS = 1000 };
@@ -250,6 +284,7 @@ int main(void)
         cmocka_unit_test(cache_is_bounded_in_bytes),
         cmocka_unit_test(new_pool_never_hands_out_a_destroyed_ones_nodes),
         cmocka_unit_test(destroy_may_race_with_a_threads_exit),
+        cmocka_unit_test(destroy_leaves_alone_the_threads_that_never_used_the_pool),
         cmocka_unit_test(memory_is_bounded_when_one_thread_gets_and_another_puts),
         cmocka_unit_test(no_node_has_two_owners_under_churn_trim_and_decay),
         cmocka_unit_test(forked_child_makes_its_own_pools),
