@@ -128,7 +128,7 @@ bool exec_job_is_doomed(struct run *run)
 uint64_t exec_draw(struct run *run)
 {
     lock_acquire(&run->stripe->lock);
-    uint64_t draw = mix_draw(&run->stripe->random);
+    uint64_t draw = random_next(&run->stripe->random);
     lock_release(&run->stripe->lock);
     return draw;
 }

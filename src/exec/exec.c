@@ -13,14 +13,14 @@ static bool stripe_init(struct exec *exec, unsigned index, uint64_t seed)
     struct stripe *stripe = &exec->stripes[index];
     stripe->exec = exec;
     stripe->index = index;
-    stripe->random = mix(seed + index);
+    stripe->random = hash_of(seed + index);
     /* Each scheduler's tickets start elsewhere, so that one does not honour another's. */
-    stripe->tickets = mix((uintptr_t)stripe) >> 16;
+    stripe->tickets = hash_of((uintptr_t)stripe) >> 16;
     struct list *lists[] = {&stripe->timed, &stripe->urgent, &stripe->ready, &stripe->flushes,
                             &stripe->registry.by_age};
     for (size_t i = 0; i < sizeof lists / sizeof(struct list *); i++)
         list_init(lists[i]);
-    exec->quota.members[index] = (struct quota_member){&stripe->gate, &stripe->ended};
+    exec->admission.members[index] = (struct admission_member){&stripe->gate, &stripe->ended};
     stripe->spare = lnw_pool_get(exec->large_nodes);
     return stripe->spare && queue_init(&stripe->jobs_in, &stripe->jobs, exec->segments) &&
            queue_init(&stripe->fired_in, &stripe->fired, exec->segments);
@@ -44,7 +44,7 @@ lnw_status exec_init(struct exec *exec, const lnw_config *config, struct pool_op
         return LNW_ENOMEM;
     exec->stripe_count = config->stripes;
     exec->driver.stripe = exec->stripes;
-    bool made = quota_init(&exec->quota, config->stripes) &&
+    bool made = admission_init(&exec->admission, config->stripes) &&
                 make_pool(pools, SEGMENT_SIZE, CACHE_LINE, &exec->segments) &&
                 make_pool(pools, SMALL_NODE, 0, &exec->small_nodes) &&
                 make_pool(pools, LARGE_NODE, CACHE_LINE, &exec->large_nodes);
@@ -74,7 +74,7 @@ static void tune_admission(struct exec *exec, const lnw_config *config)
     atomic_store_explicit(&exec->placement, config->placement, memory_order_relaxed);
     atomic_store_explicit(&exec->full_timeout, config->full_timeout, memory_order_relaxed);
     atomic_store_explicit(&exec->urgent_reserve, config->urgent_reserve, memory_order_relaxed);
-    quota_set_limit(&exec->quota, config->max_jobs);
+    admission_set_limit(&exec->admission, config->max_jobs);
     event_signal(&exec->room.freed);
 }
 
@@ -152,7 +152,7 @@ void exec_halt(struct exec *exec)
     for (unsigned i = 0; i < exec->stripe_count; i++) {
         lock_pass(&exec->stripes[i].lock);
         lock_pass(&exec->stripes[i].gate.lock);
-        visitors_await(&exec->stripes[i].visitors);
+        in_flight_await(&exec->stripes[i].in_flight);
     }
     if (exec->crew)
         crew_halt(exec->crew);
@@ -170,7 +170,7 @@ void exec_destroy(struct exec *exec)
     lnw_pool_destroy(exec->segments);
     lnw_pool_destroy(exec->small_nodes);
     lnw_pool_destroy(exec->large_nodes);
-    quota_destroy(&exec->quota);
+    admission_destroy(&exec->admission);
     memory_free(exec->stripes, exec->stripe_count * sizeof *exec->stripes);
 }
 
@@ -205,7 +205,7 @@ static void stripe_report(struct stripe *stripe, lnw_stats *stats)
     stats->caller_runs += stripe->caller_runs;
     stats->skipped += atomic_load_explicit(&stripe->skipped, memory_order_relaxed);
     stats->refused += atomic_load_explicit(&stripe->refused, memory_order_relaxed);
-    verdict_report(ended, stripe->ended_as, stats);
+    ends_report(ended, stripe->ended_as, stats);
     lock_release(&stripe->lock);
 }
 

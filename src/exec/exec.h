@@ -1,20 +1,20 @@
 /* The striped executor: runs jobs in order per key, and fired timers ahead of them.
  *
  * A job's way: submit.c admits it to its stripe's queue; pick.c takes it out; serve.c runs it;
- * lane.c keeps it while its key is held. Locks nest in this order: the quota's mutex or a stripe's
- * lock, then its gate, then anything of the timers, a group or a pool. */
+ * lane.c keeps it while its key is held. Locks nest in this order: the admission's mutex or a
+ * stripe's lock, then its gate, then anything of the timers, a group or a pool. */
 #ifndef EXEC_EXEC_H
 #define EXEC_EXEC_H
 
 #include <lanewheel/job.h>
 #include <lanewheel/sched.h>
 
-#include "exec/quota.h"
 #include "exec/rider.h"
 #include "exec/room.h"
 #include "exec/run.h"
 #include "os/alarm.h"
 #include "pool/pool.h"
+#include "util/admission.h"
 
 enum { SMALL_NODE = 48, LARGE_NODE = 128, POOL_COUNT = 5 };
 
@@ -54,7 +54,7 @@ struct exec {
     _Atomic(bool) starved;     /* a stripe ran out of memory and waits for exec_retry_starved() */
 
     /* Written on slow paths only. */
-    alignas(CACHE_LINE) struct quota quota;
+    alignas(CACHE_LINE) struct admission admission;
     struct room room;
     struct event progress;                                /* a flush may be over, or a join */
     alignas(CACHE_LINE) _Atomic(size_t) urgent_overdraft; /* urgent jobs beyond max_jobs */
@@ -70,7 +70,7 @@ struct exec {
 lnw_status exec_init(struct exec *exec, const lnw_config *config, struct pool_options pools);
 lnw_status exec_start(struct exec *exec, const lnw_config *config);
 lnw_status exec_tune(struct exec *exec, const lnw_config *config);
-/* After the quota is closed. */
+/* After the admission is closed. */
 void exec_stop(struct exec *exec, lnw_stop_mode mode);
 /* Waits for the tails of calls, and ends the threads. */
 void exec_halt(struct exec *exec);
@@ -109,7 +109,7 @@ uint64_t exec_stripe_depth(struct exec *exec, unsigned index);
 
 static inline unsigned exec_stripe_index(const struct exec *exec, lnw_key key)
 {
-    return (unsigned)mix_scale(mix(key), exec->stripe_count);
+    return (unsigned)hash_scale(hash_of(key), exec->stripe_count);
 }
 
 #endif

@@ -64,14 +64,14 @@ void hold_review_retry(struct stripe *stripe, struct lane *lane)
 void hold_conclude(struct stripe *stripe, struct lane *lane, lnw_next result)
 {
     const struct record *job = &lane->first.record;
-    struct verdict verdict =
-        verdict_of(result, &job->task->retry, lane->attempts, mix_draw(&stripe->random));
+    struct next_step next =
+        result_interpret(result, &job->task->retry, lane->attempts, random_next(&stripe->random));
     lane->hold = HOLD_NOTHING;
-    if (verdict.why == WHY_UNDECIDED)
-        verdict.why = lane_fate(stripe, lane, &lane->first);
-    lane->why = (uint8_t)verdict.why;
+    if (next.why == WHY_UNDECIDED)
+        next.why = lane_fate(stripe, lane, &lane->first);
+    lane->why = (uint8_t)next.why;
     if (lane->why == WHY_UNDECIDED)
-        begin_retry(stripe, lane, verdict.delay);
+        begin_retry(stripe, lane, next.delay);
     else if (job->rider)
         rider_decided(job->rider);
 }

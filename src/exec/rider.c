@@ -237,7 +237,7 @@ bool rider_drop(struct stripe *stripe, struct rider *rider, _Atomic(size_t) *ove
     unclaim(&stripe->registry, rider);
     rider->overdraft = overdraft;
     atomic_store_explicit(&rider->fate, LNW_END_DROPPED, memory_order_relaxed);
-    quota_exempt(&stripe->exec->quota);
+    admission_exempt(&stripe->exec->admission);
     return true;
 }
 
@@ -294,9 +294,9 @@ void rider_finish(struct stripe *stripe, struct rider *rider, const lnw_end *end
     if (overdraft) {
         /* Release: pairs with room_overdraw(). */
         atomic_fetch_sub_explicit(overdraft, 1, memory_order_release);
-        quota_end_exempt(&stripe->exec->quota);
+        admission_end_exempt(&stripe->exec->admission);
     }
-    quota_count_end(&stripe->ended);
+    admission_count_end(&stripe->ended);
     if (observer)
         observer->finish(observer, index, end, arg);
 }

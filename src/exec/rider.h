@@ -9,10 +9,10 @@
 
 #include <lanewheel/job.h>
 
-#include "exec/keymap.h"
 #include "exec/record.h"
 #include "os/event.h"
 #include "os/machine.h"
+#include "util/keymap.h"
 #include "util/list.h"
 
 struct stripe;

@@ -115,7 +115,7 @@ static struct stripe *stripe_with_oldest(struct exec *exec)
 
 bool room_drop_oldest(struct exec *exec)
 {
-    size_t limit = (size_t)atomic_load_explicit(&exec->quota.limit, memory_order_relaxed);
+    size_t limit = (size_t)atomic_load_explicit(&exec->admission.limit, memory_order_relaxed);
     if (!room_overdraw(&exec->full_overdraft, limit))
         return false;
     for (struct stripe *stripe; (stripe = stripe_with_oldest(exec));) {

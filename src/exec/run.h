@@ -120,7 +120,7 @@ FAST_PATH bool run_release(struct run *run, struct callee callee, lnw_why why, u
 }
 
 /* For a counter with one writer at a time. Returns the sum. */
-static inline uint64_t tally_add(_Atomic(uint64_t) *counter, uint64_t amount)
+static inline uint64_t counter_add(_Atomic(uint64_t) *counter, uint64_t amount)
 {
     uint64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
     atomic_store_explicit(counter, sum, memory_order_relaxed);

@@ -107,7 +107,7 @@ FAST_PATH void serve_job(struct stripe *stripe, struct run *run, struct record j
         rider_finish(stripe, job.rider, &(lnw_end){run->call.key, turn.why, turn.attempts},
                      job.arg);
     else
-        quota_count_end(&stripe->ended);
+        admission_count_end(&stripe->ended);
     if (UNLIKELY(stripe->observed))
         tell_observers(stripe, run->position);
 }

@@ -13,10 +13,10 @@ void stripe_summon(struct stripe *stripe)
 
 SLOW_PATH lnw_status stripe_unlock_and_summon(struct stripe *stripe, struct lock *lock)
 {
-    visitors_enter(&stripe->visitors);
+    in_flight_enter(&stripe->in_flight);
     lock_release(lock);
     stripe_summon(stripe);
-    visitors_leave(&stripe->visitors);
+    in_flight_leave(&stripe->in_flight);
     return LNW_OK;
 }
 

@@ -10,13 +10,13 @@
 #define EXEC_STRIPE_H
 
 #include "exec/exec.h"
-#include "exec/queue.h"
-#include "exec/verdict.h"
-#include "os/visitors.h"
+#include "util/in_flight.h"
+#include "util/queue.h"
+#include "util/result.h"
 
 struct stripe {
     /* Submitters, under gate.lock. */
-    alignas(CACHE_LINE) struct gate gate;
+    alignas(CACHE_LINE) struct admission_shard gate;
     bool registering; /* every job needs a rider */
     /* A worker is here or on its way. Cleared under both locks, set by whoever then summons one. */
     _Atomic(bool) attended;
@@ -26,7 +26,7 @@ struct stripe {
     _Atomic(uint64_t) urgent_until; /* one past the latest urgent job's position */
     _Atomic(int64_t) unqueued;      /* jobs admitted, less records published */
     _Atomic(uint64_t) skipped, refused;
-    struct visitors visitors;
+    struct in_flight in_flight;
 
     /* The timer thread. */
     alignas(CACHE_LINE) struct queue_writer fired_in;

@@ -15,7 +15,7 @@ struct submit {
 static void begin_visit(struct submit *submit)
 {
     if (!submit->visiting)
-        visitors_enter(&submit->stripe->visitors);
+        in_flight_enter(&submit->stripe->in_flight);
     submit->visiting = true;
 }
 
@@ -29,12 +29,12 @@ static lnw_status check_door(const struct submit *submit)
 /* On LNW_OK the gate is locked, and has a credit unless the job comes on an overdraft. */
 static lnw_status enter_gate(struct submit *submit, const _Atomic(size_t) *overdraft)
 {
-    struct gate *gate = &submit->stripe->gate;
+    struct admission_shard *gate = &submit->stripe->gate;
     lock_acquire(&gate->lock);
     lnw_status status = check_door(submit);
-    if (status == LNW_OK && !overdraft && !gate_has_credit(gate)) {
+    if (status == LNW_OK && !overdraft && !admission_has_credit(gate)) {
         lock_release(&gate->lock);
-        status = quota_enter(&submit->exec->quota, gate);
+        status = admission_enter(&submit->exec->admission, gate);
         if (status != LNW_OK)
             return status;
         status = check_door(submit);
@@ -118,7 +118,7 @@ static lnw_status admit_for_caller(struct submit *submit, struct job *out)
     lnw_status status = check_door(submit);
     if (status != LNW_OK)
         return status;
-    size_t limit = (size_t)atomic_load_explicit(&exec->quota.limit, memory_order_relaxed);
+    size_t limit = (size_t)atomic_load_explicit(&exec->admission.limit, memory_order_relaxed);
     if (!has_nothing_to_overtake(stripe, submit->request.job) ||
         !room_overdraw(&exec->full_overdraft, MAX_OF(limit, LNW_WORKERS_MAX)))
         return LNW_EFULL;
@@ -192,7 +192,7 @@ static struct stripe *place_unordered(const struct exec *exec)
     if (placement == LNW_PLACE_ROUND_ROBIN)
         choice += placed++;
     else if (placement == LNW_PLACE_RANDOM)
-        choice = (unsigned)mix((uint64_t)choice << 32 | placed++);
+        choice = (unsigned)hash_of((uint64_t)choice << 32 | placed++);
     else if (placement == LNW_PLACE_LEAST_LOADED)
         choice = least_loaded(exec);
     return &exec->stripes[choice % exec->stripe_count];
@@ -217,7 +217,7 @@ static SLOW_PATH lnw_status submit_to(struct stripe *stripe, const lnw_job *desc
     if (submit.request.replaced)
         exec_review_key(stripe, job.key);
     if (submit.visiting)
-        visitors_leave(&stripe->visitors);
+        in_flight_leave(&stripe->in_flight);
     if (status == LNW_OK && job.transfer)
         event_wait(&submit.request.taken, 0, LNW_NEVER);
     return status;

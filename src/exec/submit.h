@@ -26,7 +26,7 @@ FAST_PATH bool submit_enter_plain(struct stripe *stripe, const lnw_task *task)
     if (UNLIKELY(task->unique || !lock_try(&stripe->gate.lock)))
         return false;
 
-    if (LIKELY(gate_has_credit(&stripe->gate) && queue_has_room(&stripe->jobs_in) &&
+    if (LIKELY(admission_has_credit(&stripe->gate) && queue_has_room(&stripe->jobs_in) &&
                !stripe->registering))
         return true;
     lock_release(&stripe->gate.lock);

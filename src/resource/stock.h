@@ -1,7 +1,7 @@
 /* A pool's entries: the idle ones on a lock-free stack, the limit on their number, and the line of
  * borrowers that wait for one.
  *
- * A closed stock is freed once it is empty and has no visitors. So a thread may use it only while
+ * A closed stock is freed once it is empty and has no in_flight. So a thread may use it only while
  * it has an entry, the lock, or a visit. */
 #ifndef RESOURCE_STOCK_H
 #define RESOURCE_STOCK_H
@@ -41,7 +41,7 @@ struct stock {
 
     /* Any thread. Last, to be far from `closed`, which every borrow reads. */
     struct stack idle;
-    _Atomic(uint64_t) door; /* the visitors, and whether to knock */
+    _Atomic(uint64_t) door; /* the in_flight, and whether to knock */
 };
 
 /* `stock` is all zero. */
@@ -99,7 +99,7 @@ void stock_retire(struct stock *stock, struct entry *entry, uint64_t *why);
 /* Lowers the limit to 0 for good and dismisses the line. Needs the lock, then stock_settle(). */
 void stock_close(struct stock *stock);
 
-/* Waits until a closed stock is empty and has no visitors. False at `deadline`. */
+/* Waits until a closed stock is empty and has no in_flight. False at `deadline`. */
 bool stock_await_empty(struct stock *stock, lnw_ns deadline);
 
 #endif

@@ -3,8 +3,8 @@
 
 #include <lanewheel/base.h>
 
-#include "exec/mix.h"
 #include "os/machine.h"
+#include "util/hash.h"
 
 const char *lnw_strerror(lnw_status status)
 {
@@ -42,11 +42,11 @@ const char *lnw_strerror(lnw_status status)
 lnw_key lnw_key_of(const void *bytes, size_t length)
 {
     length = bytes ? length : 0;
-    uint64_t hash = mix(length);
+    uint64_t hash = hash_of(length);
     for (size_t done = 0; done < length; done += sizeof hash) {
         uint64_t word = 0;
         memcpy(&word, (const char *)bytes + done, MIN_OF(length - done, sizeof word));
-        hash += mix(hash ^ word);
+        hash += hash_of(hash ^ word);
     }
     return hash;
 }

@@ -18,7 +18,7 @@ lnw_ns lnw_backoff(const lnw_call *call, const lnw_retry *retry, uint32_t attemp
     if (!retry || !retry_is_valid(retry))
         return 0;
     struct run *run = run_of(call);
-    return verdict_backoff(retry, attempt, run ? exec_draw(run) : 0);
+    return retry_backoff(retry, attempt, run ? exec_draw(run) : 0);
 }
 
 bool lnw_interrupted(const lnw_call *call)

@@ -47,7 +47,7 @@ bool config_complete(lnw_config *config)
     OR_DEFAULT(config->tick, LNW_MS(1));
     OR_DEFAULT(config->stall_after, LNW_SEC(1));
     OR_DEFAULT(config->name, "lnw");
-    OR_DEFAULT(config->seed, config->mode == LNW_VIRTUAL ? 1 : mix((uint64_t)clock_now()));
+    OR_DEFAULT(config->seed, config->mode == LNW_VIRTUAL ? 1 : hash_of((uint64_t)clock_now()));
     return (unsigned)config->mode <= LNW_VIRTUAL && config->tick >= LNW_US(10) &&
            config->tick <= LNW_SEC(10) && config->stripes <= LNW_WORKERS_MAX &&
            (config->stripes == usual_stripes || (is_threaded && !config->pinned)) &&
@@ -68,14 +68,14 @@ lnw_status lnw_config_get(lnw_sched *sched, lnw_config *out)
 
 static void begin_tuning(lnw_sched *sched)
 {
-    visitors_enter(&sched->visitors);
+    in_flight_enter(&sched->in_flight);
     pthread_mutex_lock(&sched->tuning);
 }
 
 static void end_tuning(lnw_sched *sched)
 {
     pthread_mutex_unlock(&sched->tuning);
-    visitors_leave(&sched->visitors);
+    in_flight_leave(&sched->in_flight);
 }
 
 /* Between those two. */
@@ -98,7 +98,7 @@ static lnw_status tune(lnw_sched *sched, const lnw_config *wanted)
         return LNW_EINVAL;
     lnw_status status = exec_tune(&sched->exec, &config);
     if (status == LNW_OK) {
-        quota_set_limit(&sched->timers.quota, config.max_timers);
+        admission_set_limit(&sched->timers.admission, config.max_timers);
         sched->tuned = config;
     }
     return status;

@@ -80,7 +80,7 @@ lnw_status sched_begin_wait(lnw_sched *sched, lnw_ns timeout)
     if (timeout < 0 || (sched->config.mode != LNW_THREADED &&
                         atomic_exchange_explicit(&sched->driven, true, memory_order_acquire)))
         return LNW_EINVAL;
-    visitors_enter(&sched->visitors);
+    in_flight_enter(&sched->in_flight);
     return LNW_OK;
 }
 
@@ -88,7 +88,7 @@ void sched_end_wait(lnw_sched *sched)
 {
     if (sched->config.mode != LNW_THREADED)
         atomic_store_explicit(&sched->driven, false, memory_order_release);
-    visitors_leave(&sched->visitors);
+    in_flight_leave(&sched->in_flight);
 }
 
 static lnw_status sleep_until_reached(const struct goal *goal, lnw_ns deadline)

@@ -65,7 +65,7 @@ static lnw_status start(lnw_sched *sched)
  * since it summons them. */
 static void halt(lnw_sched *sched)
 {
-    visitors_await(&sched->visitors);
+    in_flight_await(&sched->in_flight);
     timers_halt(&sched->timers);
     if (sched->has_timer_thread) {
         atomic_store_explicit(&sched->halting, true, memory_order_relaxed);
@@ -146,21 +146,22 @@ lnw_status lnw_stop(lnw_sched *sched, lnw_stop_mode mode)
     lnw_status status = (unsigned)mode <= LNW_DISCARD ? sched_check(sched) : LNW_EINVAL;
     if (status != LNW_OK)
         return status;
-    visitors_enter(&sched->visitors);
+    in_flight_enter(&sched->in_flight);
     /* Both doors close before the first hand-back, whose release may try either. */
-    quota_close(&sched->exec.quota);
+    admission_close(&sched->exec.admission);
     timers_stop(&sched->timers);
     exec_stop(&sched->exec, mode);
     event_signal(&sched->exec.progress);
     alarm_ring(&sched->alarm);
-    visitors_leave(&sched->visitors);
+    in_flight_leave(&sched->in_flight);
     return LNW_OK;
 }
 
 static bool is_finished(void *context)
 {
     lnw_sched *sched = context;
-    return quota_is_finished(&sched->exec.quota) && quota_is_finished(&sched->timers.quota);
+    return admission_is_finished(&sched->exec.admission) &&
+           admission_is_finished(&sched->timers.admission);
 }
 
 static bool join_needs_time(void *context)

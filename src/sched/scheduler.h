@@ -6,8 +6,8 @@
 #include <lanewheel/sched.h>
 
 #include "os/fork.h"
-#include "os/visitors.h"
 #include "timer/timers.h"
+#include "util/in_flight.h"
 
 struct lnw_sched {
     struct exec exec;
@@ -21,10 +21,10 @@ struct lnw_sched {
     bool has_timer_thread;
 
     alignas(CACHE_LINE) struct alarm alarm;
-    struct visitors visitors;  /* the calls that tune, stop or wait */
-    _Atomic(bool) halting;     /* the timer thread must exit */
-    _Atomic(bool) driven;      /* without threads: a caller is driving */
-    _Atomic(bool) new_surplus; /* a pool has come to have memory to give back */
+    struct in_flight in_flight; /* the calls that tune, stop or wait */
+    _Atomic(bool) halting;      /* the timer thread must exit */
+    _Atomic(bool) driven;       /* without threads: a caller is driving */
+    _Atomic(bool) new_surplus;  /* a pool has come to have memory to give back */
 
     pthread_mutex_t tuning; /* guards `tuned` */
     lnw_config tuned;

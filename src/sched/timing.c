@@ -47,7 +47,7 @@ lnw_ns lnw_spread(lnw_key key, lnw_ns period)
 {
     /* Mixed apart from the stripes' choice, or each stripe would beat in its own part of the
      * period. */
-    return period > 0 ? (lnw_ns)mix_scale(mix(mix(key)), (uint64_t)period) : 0;
+    return period > 0 ? (lnw_ns)hash_scale(hash_of(hash_of(key)), (uint64_t)period) : 0;
 }
 
 lnw_status lnw_reset_at(lnw_sched *sched, lnw_timer timer, lnw_ns when)

@@ -8,18 +8,18 @@ static struct timer *reserve(struct timers *timers, struct inbox *inbox)
 {
     struct timer *timer = queue_reserve(&inbox->posts_in) ? lnw_pool_get(timers->nodes) : NULL;
     if (!timer)
-        lock_release(&inbox->gate.lock);
+        lock_release(&inbox->admission.lock);
     return timer;
 }
 
 /* On LNW_OK the inbox is locked, with a credit. */
 static lnw_status enter(struct timers *timers, struct inbox *inbox)
 {
-    lock_acquire(&inbox->gate.lock);
-    if (gate_has_credit(&inbox->gate))
+    lock_acquire(&inbox->admission.lock);
+    if (admission_has_credit(&inbox->admission))
         return LNW_OK;
-    lock_release(&inbox->gate.lock);
-    return quota_enter(&timers->quota, &inbox->gate);
+    lock_release(&inbox->admission.lock);
+    return admission_enter(&timers->admission, &inbox->admission);
 }
 
 static lnw_status admit(struct timers *timers, const struct timer_order *order, void *context,
@@ -114,7 +114,7 @@ bool timers_arm_wakeup(void *self, unsigned stripe, void *sleeper, lnw_ns when, 
 {
     struct timers *timers = self;
     struct inbox *inbox = inbox_of_thread(timers);
-    lock_acquire(&inbox->gate.lock);
+    lock_acquire(&inbox->admission.lock);
     struct timer *timer = reserve(timers, inbox);
     if (timer)
         arm_launch(timers, inbox, timer,

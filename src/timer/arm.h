@@ -30,7 +30,7 @@ FAST_PATH lnw_timer arm_launch(struct timers *timers, struct inbox *inbox, struc
     if (out)
         *out = handle;
     if (order.task) {
-        inbox->gate.admitted++;
+        inbox->admission.admitted++;
         inbox->periodic += order.period != 0;
     }
     inbox_send(timers, inbox, timer, word, inbox_post_time(timers, order.when, flags));
@@ -40,14 +40,14 @@ FAST_PATH lnw_timer arm_launch(struct timers *timers, struct inbox *inbox, struc
 FAST_PATH lnw_status arm(struct timers *timers, struct timer_order order, lnw_timer *out)
 {
     struct inbox *inbox = inbox_of_thread(timers);
-    if (LIKELY(timers->arms_plainly && !order.task->unique && lock_try(&inbox->gate.lock))) {
-        bool has_room = gate_has_credit(&inbox->gate) && queue_has_room(&inbox->posts_in);
+    if (LIKELY(timers->arms_plainly && !order.task->unique && lock_try(&inbox->admission.lock))) {
+        bool has_room = admission_has_credit(&inbox->admission) && queue_has_room(&inbox->posts_in);
         struct timer *timer = LIKELY(has_room) ? (struct timer *)lnw_pool_get(timers->nodes) : NULL;
         if (LIKELY(timer)) {
             arm_launch(timers, inbox, timer, order, order.task->release ? 0 : TIMER_SILENT, out);
             return LNW_OK;
         }
-        lock_release(&inbox->gate.lock);
+        lock_release(&inbox->admission.lock);
     }
     struct timer_order in_memory = order;
     return arm_in_full(timers, &in_memory, out);

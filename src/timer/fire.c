@@ -34,8 +34,8 @@ static void note_lateness(struct timers *timers, struct run *run)
     uint64_t lateness = (uint64_t)start_time(timers, run) - (uint64_t)MAX_OF(run->call.due, 0);
     uint64_t bounds = (MAX_OF(lateness, 1) - 1) / LNW_LATENESS_BOUND(0);
     int bucket = bounds ? 64 - __builtin_clzll(bounds) : 0;
-    tally_add(&run->tally->lateness[MIN_OF(bucket, LNW_LATENESS_BUCKETS - 1)], 1);
-    tally_add(&run->tally->lateness_total, lateness);
+    counter_add(&run->tally->lateness[MIN_OF(bucket, LNW_LATENESS_BUCKETS - 1)], 1);
+    counter_add(&run->tally->lateness_total, lateness);
 }
 #else
 /* The benchmark's baseline for the cost of statistics. */
@@ -50,7 +50,7 @@ static void skip_missed_beats(struct timers *timers, struct run *run, lnw_ns per
         return;
     call->missed = ((uint64_t)timers_now(timers) - (uint64_t)call->due) / (uint64_t)period;
     call->due = (lnw_ns)((uint64_t)call->due + call->missed * (uint64_t)period);
-    tally_add(&run->tally->missed, call->missed);
+    counter_add(&run->tally->missed, call->missed);
 }
 
 /* Takes a locked timer through one run, and returns with it locked again. */
@@ -87,14 +87,15 @@ static uint64_t conclude(struct timers *timers, struct run *run, struct timer *t
         return timer_decide(word, LNW_END_DONE);
     if (word & TIMER_RESET)
         return word;
-    struct verdict verdict = verdict_of(result, &timer->task->retry, timer->attempts, run->draw);
-    if (verdict.why == WHY_UNDECIDED) {
-        tally_add(&run->tally->retried, 1);
-        timer_set_deadline(timer, timers_deadline_in(timers, verdict.delay));
+    struct next_step next =
+        result_interpret(result, &timer->task->retry, timer->attempts, run->draw);
+    if (next.why == WHY_UNDECIDED) {
+        counter_add(&run->tally->retried, 1);
+        timer_set_deadline(timer, timers_deadline_in(timers, next.delay));
         return word | TIMER_RETRYING | timers_next_tick_flag(timers, timer_deadline(timer));
     }
     if (!timer->period)
-        return timer_decide(word, verdict.why);
+        return timer_decide(word, next.why);
     bool from_now = timer->task->repeat == LNW_REPEAT_DELAY;
     timer_set_deadline(
         timer, time_add(from_now ? timers_now_or_later(timers) : timer->beat, timer->period));

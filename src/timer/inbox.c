@@ -26,10 +26,10 @@ static void ring(struct timers *timers, lnw_ns when)
 
 SLOW_PATH void inbox_unlock_and_ring(struct timers *timers, struct inbox *inbox, lnw_ns when)
 {
-    visitors_enter(&inbox->visitors);
-    lock_release(&inbox->gate.lock);
+    in_flight_enter(&inbox->in_flight);
+    lock_release(&inbox->admission.lock);
     ring(timers, when);
-    visitors_leave(&inbox->visitors);
+    in_flight_leave(&inbox->in_flight);
 }
 
 SLOW_PATH void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, lnw_ns when)
@@ -37,8 +37,8 @@ SLOW_PATH void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, 
     uint64_t unread =
         inbox->posts_in.written - atomic_load_explicit(&inbox->drained, memory_order_relaxed);
     bool must_ring = inbox_must_ring(timers, when);
-    visitors_enter(&inbox->visitors);
-    lock_release(&inbox->gate.lock);
+    in_flight_enter(&inbox->in_flight);
+    lock_release(&inbox->admission.lock);
     if (must_ring)
         ring(timers, when);
     if (timers->mode != LNW_THREADED)
@@ -47,20 +47,20 @@ SLOW_PATH void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, 
         thread_sleep(LNW_US(100) * (lnw_ns)(unread / INBOX_FLOOD));
     else if (!must_ring && inbox_must_ring(timers, POST_RELEASE))
         ring(timers, POST_RELEASE);
-    visitors_leave(&inbox->visitors);
+    in_flight_leave(&inbox->in_flight);
 }
 
 void inbox_post(struct timers *timers, struct timer *timer, uint64_t word)
 {
     struct inbox *inbox = inbox_of_thread(timers);
-    lock_acquire(&inbox->gate.lock);
+    lock_acquire(&inbox->admission.lock);
     if (timer_state(word) == TIMER_ARMED)
-        tally_add(&inbox->staled, 1);
+        counter_add(&inbox->staled, 1);
     /* The stop's scan may have gone by. */
-    if (inbox->gate.closed && !(word & TIMER_DECIDED))
+    if (inbox->admission.closed && !(word & TIMER_DECIDED))
         word = timer_decide(word, LNW_END_SHUTDOWN);
-    lnw_ns when =
-        inbox->gate.closed ? POST_AT_ONCE : inbox_post_time(timers, timer_deadline(timer), word);
+    lnw_ns when = inbox->admission.closed ? POST_AT_ONCE
+                                          : inbox_post_time(timers, timer_deadline(timer), word);
     word = timer_with_state(word, TIMER_ARMED) & ~(uint64_t)(TIMER_RESET | TIMER_NEXT_TICK);
     if (LIKELY(queue_reserve(&inbox->posts_in))) {
         inbox_send(timers, inbox, timer, word, when);
@@ -76,5 +76,5 @@ void inbox_post(struct timers *timers, struct timer *timer, uint64_t word)
 SLOW_PATH void inbox_unlock_closed(struct timers *timers, struct inbox *inbox)
 {
     event_signal(&timers->exec->progress);
-    lock_release(&inbox->gate.lock);
+    lock_release(&inbox->admission.lock);
 }

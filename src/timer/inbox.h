@@ -9,10 +9,10 @@
 #ifndef TIMER_INBOX_H
 #define TIMER_INBOX_H
 
-#include "exec/queue.h"
 #include "os/thread.h"
-#include "os/visitors.h"
 #include "timer/timers.h"
+#include "util/in_flight.h"
+#include "util/queue.h"
 
 /* The plan of a driver that is awake. */
 #define PLAN_AWAKE INT64_MIN
@@ -30,8 +30,8 @@ struct post {
 };
 
 struct inbox {
-    /* Posters, under gate.lock. */
-    alignas(CACHE_LINE) struct gate gate;
+    /* Posters, under admission.lock. */
+    alignas(CACHE_LINE) struct admission_shard admission;
     struct queue_writer posts_in;
     struct post *latest; /* its segment lasts until there is a later one */
     uint64_t serial;     /* the last one used; each inbox steps through its own */
@@ -40,7 +40,7 @@ struct inbox {
     uint64_t ended_as[WHY_COUNT];
     int64_t periodic; /* armed here, less ended here */
     _Atomic(uint64_t) skipped, refused;
-    struct visitors visitors;
+    struct in_flight in_flight;
 
     /* The driver. */
     alignas(CACHE_LINE) struct queue_reader posts;
@@ -94,7 +94,7 @@ FAST_PATH void inbox_send(struct timers *timers, struct inbox *inbox, struct tim
     else if (UNLIKELY(inbox_must_ring(timers, when)))
         inbox_unlock_and_ring(timers, inbox, when);
     else
-        lock_release(&inbox->gate.lock);
+        lock_release(&inbox->admission.lock);
 }
 
 /* Posts a locked timer as armed, and unlocks it. Needs no memory. */
@@ -104,11 +104,11 @@ void inbox_post(struct timers *timers, struct timer *timer, uint64_t word);
 FAST_PATH void inbox_end(struct timers *timers, struct timer *timer, uint64_t word)
 {
     struct inbox *inbox = inbox_of_thread(timers);
-    lock_acquire(&inbox->gate.lock);
+    lock_acquire(&inbox->admission.lock);
     if (LIKELY(timer->task)) {
         inbox->ended_as[timer_why(word)]++;
         inbox->periodic -= timer->period != 0;
-        quota_count_end(&inbox->ended);
+        admission_count_end(&inbox->ended);
     }
     timer_unlock(timer, TIMER_FREE);
     lnw_pool_put(timers->nodes, timer);
@@ -119,18 +119,18 @@ FAST_PATH void inbox_end(struct timers *timers, struct timer *timer, uint64_t wo
     /* A timeout is often cancelled before the next is armed. Its post then need not be filed. */
     if (was_armed && inbox->latest && entry_timer(inbox->latest->entry) == timer)
         atomic_store_explicit(&inbox->latest->when, LNW_NEVER, memory_order_relaxed);
-    if (was_armed && UNLIKELY(inbox->gate.closed))
+    if (was_armed && UNLIKELY(inbox->admission.closed))
         inbox_unlock_closed(timers, inbox);
-    else if (was_armed && UNLIKELY(tally_add(&inbox->staled, 1) % INBOX_CROWD == 0))
+    else if (was_armed && UNLIKELY(counter_add(&inbox->staled, 1) % INBOX_CROWD == 0))
         inbox_unlock_crowded(timers, inbox, LNW_NEVER);
     else
-        lock_release(&inbox->gate.lock);
+        lock_release(&inbox->admission.lock);
 }
 
 /* The driver, after writing its plan: whether no post can have missed it. */
 static inline bool inbox_is_quiet(struct inbox *inbox)
 {
-    return !lock_is_held(&inbox->gate.lock) && queue_refresh(&inbox->posts) == 0;
+    return !lock_is_held(&inbox->admission.lock) && queue_refresh(&inbox->posts) == 0;
 }
 
 #endif

@@ -16,8 +16,8 @@
 #ifndef TIMER_NODE_H
 #define TIMER_NODE_H
 
-#include "exec/verdict.h"
 #include "os/lock.h"
+#include "util/result.h"
 
 enum {
     TIMER_BUSY = 1 << 0,

@@ -47,7 +47,7 @@ static bool make_inboxes(struct timers *timers)
     for (unsigned i = 0; i < timers->shard_count; i++) {
         struct inbox *inbox = &timers->inboxes[i];
         inbox->serial = i;
-        timers->quota.members[i] = (struct quota_member){&inbox->gate, &inbox->ended};
+        timers->admission.members[i] = (struct admission_member){&inbox->admission, &inbox->ended};
         if (!queue_init(&inbox->posts_in, &inbox->posts, timers->exec->segments))
             return false;
     }
@@ -70,13 +70,13 @@ lnw_status timers_init(struct timers *timers, struct exec *exec, const lnw_confi
     timers->uniques = memory_alloc(timers->shard_count * sizeof *timers->uniques);
     timers->crank = memory_alloc(sizeof *timers->crank);
     if (!timers->inboxes || !timers->uniques || !timers->crank ||
-        !make_pools(timers, config, pools) || !quota_init(&timers->quota, timers->shard_count) ||
-        !make_inboxes(timers))
+        !make_pools(timers, config, pools) ||
+        !admission_init(&timers->admission, timers->shard_count) || !make_inboxes(timers))
         return LNW_ENOMEM;
     timers->crank->scan_at = LNW_NEVER;
     timers->crank->wheel.chunks = timers->chunks;
     timers->crank->wheel.cursor = (uint64_t)(timers_now(timers) / timers->slot);
-    quota_set_limit(&timers->quota, config->max_timers);
+    admission_set_limit(&timers->admission, config->max_timers);
     plan_sleep(timers, timers_now(timers), LNW_NEVER);
     return LNW_OK;
 }
@@ -100,7 +100,7 @@ struct timekeeper timers_as_timekeeper(struct timers *timers)
 void timers_stop(struct timers *timers)
 {
     atomic_store_explicit(&timers->stopped, true, memory_order_relaxed);
-    quota_close(&timers->quota);
+    admission_close(&timers->admission);
     /* Release: the scan sees the stop, and every node that was posted before it. */
     atomic_store_explicit(&timers->scan_wanted, true, memory_order_release);
 }
@@ -109,8 +109,8 @@ void timers_halt(struct timers *timers)
 {
     for (unsigned i = 0; i < timers->shard_count; i++) {
         lock_pass(&timers->uniques[i].lock);
-        lock_pass(&timers->inboxes[i].gate.lock);
-        visitors_await(&timers->inboxes[i].visitors);
+        lock_pass(&timers->inboxes[i].admission.lock);
+        in_flight_await(&timers->inboxes[i].in_flight);
     }
 }
 
@@ -120,7 +120,7 @@ void timers_destroy(struct timers *timers)
         keymap_destroy(&timers->uniques[i].entries);
     lnw_pool_destroy(timers->nodes);
     lnw_pool_destroy(timers->chunks);
-    quota_destroy(&timers->quota);
+    admission_destroy(&timers->admission);
     memory_free(timers->crank, sizeof *timers->crank);
     memory_free(timers->uniques, timers->shard_count * sizeof *timers->uniques);
     memory_free(timers->inboxes, timers->shard_count * sizeof *timers->inboxes);
@@ -134,21 +134,21 @@ void timers_report(struct timers *timers, lnw_stats *stats)
     int64_t periodic = 0;
     for (unsigned i = 0; i < timers->shard_count; i++) {
         struct inbox *inbox = &timers->inboxes[i];
-        lock_acquire(&inbox->gate.lock);
-        live += (int64_t)inbox->gate.admitted;
-        stats->accepted += inbox->gate.admitted;
-        lock_release(&inbox->gate.lock);
+        lock_acquire(&inbox->admission.lock);
+        live += (int64_t)inbox->admission.admitted;
+        stats->accepted += inbox->admission.admitted;
+        lock_release(&inbox->admission.lock);
         stats->skipped += atomic_load_explicit(&inbox->skipped, memory_order_relaxed);
         stats->refused += atomic_load_explicit(&inbox->refused, memory_order_relaxed);
     }
     for (unsigned i = 0; i < timers->shard_count; i++) {
         struct inbox *inbox = &timers->inboxes[i];
-        lock_acquire(&inbox->gate.lock);
+        lock_acquire(&inbox->admission.lock);
         uint64_t ended = atomic_load_explicit(&inbox->ended, memory_order_relaxed);
         live -= (int64_t)ended;
         periodic += inbox->periodic;
-        verdict_report(ended, inbox->ended_as, stats);
-        lock_release(&inbox->gate.lock);
+        ends_report(ended, inbox->ended_as, stats);
+        lock_release(&inbox->admission.lock);
         lock_acquire(&timers->uniques[i].lock);
         stats->unique_timers += timers->uniques[i].timers;
         lock_release(&timers->uniques[i].lock);

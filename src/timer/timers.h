@@ -36,7 +36,7 @@ struct timers {
     alignas(CACHE_LINE) _Atomic(lnw_ns) ring_before; /* for a deadline before this */
     _Atomic(bool) dozing;                            /* for a release that is owed */
 
-    alignas(CACHE_LINE) struct quota quota;
+    alignas(CACHE_LINE) struct admission admission;
     struct event awaited_end;
 };
 

@@ -48,7 +48,7 @@ static inline uint64_t turn_slot_of(const struct timers *timers, lnw_ns when)
         return 0;
     /* Multiplying gives the quotient or one less, in a fraction of the time. */
     uint64_t before = (uint64_t)when - 1;
-    uint64_t quotient = mix_scale(before, timers->slot_reciprocal);
+    uint64_t quotient = hash_scale(before, timers->slot_reciprocal);
     return quotient + (before - quotient * (uint64_t)timers->slot >= (uint64_t)timers->slot) + 1;
 }
 

@@ -19,7 +19,7 @@ struct unique_entry {
 
 static inline struct unique_shard *unique_shard_of(const struct timers *timers, lnw_key key)
 {
-    return &timers->uniques[mix_scale(mix(key), timers->shard_count)];
+    return &timers->uniques[hash_scale(hash_of(key), timers->shard_count)];
 }
 
 /* Under the shard's lock. NULL if there is none. */

@@ -28,7 +28,7 @@ add_library(model_system OBJECT checker/os.c checker/pool.c)
 target_link_libraries(model_system PRIVATE model_shim)
 
 set(sources ${lanewheel_sources})
-list(FILTER sources INCLUDE REGEX "/src/((exec|timer|sched)/[^/]*|os/(alarm|event|lock)\\.c)$")
+list(FILTER sources INCLUDE REGEX "/src/((util|exec|timer|sched)/[^/]*|os/(alarm|event|lock)\\.c)$")
 add_library(model_library STATIC ${sources})
 target_link_libraries(model_library PUBLIC model_shim)
 target_compile_options(model_library PUBLIC -fsanitize=thread)
@@ -73,8 +73,8 @@ model_check(event 30000
     "event_read load word relaxed"
     "event_wait cas word relaxed"
     "event_signal cas word relaxed")
-model_check(quota 50000
-    "quota_count_end store ended relaxed"
+model_check(admission 50000
+    "admission_count_end store ended relaxed"
     "total_ended load ended relaxed"
     "room load granted relaxed"
     "grant add granted relaxed"
@@ -101,10 +101,10 @@ model_check(timer_stop 6000
 model_check(takeover 6000
     "lock_release store held relaxed")
 model_check(completion 8000
-    "visitors_leave add count relaxed"
-    "visitors_await load count relaxed")
+    "in_flight_leave add count relaxed"
+    "in_flight_await load count relaxed")
 model_check(call_tails 5000
-    "visitors_leave add count relaxed")
+    "in_flight_leave add count relaxed")
 model_check(full 4000
     "event_signal cas word relaxed")
 model_check(caller 8000

@@ -1,6 +1,6 @@
-/* Real source: exec/queue.[ch].
+/* Real source: util/queue.[ch].
  * Records arrive whole and in order while segments are added, handed back and used again. */
-#include "exec/queue.h"
+#include "util/queue.h"
 
 #include "pool/pool.h"
 

@@ -3,12 +3,12 @@
  * Adding never fails: without memory the chains just grow longer. Most look-ups are for absent
  * keys, and a small filter per bucket answers those without touching a node. All zero is an empty
  * map. */
-#ifndef EXEC_KEYMAP_H
-#define EXEC_KEYMAP_H
+#ifndef UTIL_KEYMAP_H
+#define UTIL_KEYMAP_H
 
 #include <lanewheel/base.h>
 
-#include "exec/mix.h"
+#include "util/hash.h"
 
 struct keymap_node {
     struct keymap_node *next;
@@ -50,7 +50,7 @@ static inline struct keymap_node *keymap_find(const struct keymap *map, lnw_key 
 {
     if (!map->buckets)
         return keymap_search(map->only_bucket, key);
-    uint64_t hash = mix(key);
+    uint64_t hash = hash_of(key);
     if (!(map->filters[hash & map->mask] & keymap_filter_bit(hash)))
         return NULL;
     return keymap_search(map->buckets[hash & map->mask], key);

@@ -1,5 +1,5 @@
 /* Passing from one segment of a queue to the next. */
-#include "exec/queue.h"
+#include "util/queue.h"
 
 static struct segment *segment_ending_at(char *end)
 {

@@ -3,8 +3,8 @@
  * The two ends share only a count, which the reader loads once per batch, and the reader never
  * writes to a segment. It hands one emptied segment straight back, so that a queue keeps moving
  * when memory has run out. */
-#ifndef EXEC_QUEUE_H
-#define EXEC_QUEUE_H
+#ifndef UTIL_QUEUE_H
+#define UTIL_QUEUE_H
 
 #include <stdatomic.h>
 

@@ -1,30 +1,30 @@
-/* Real source: exec/quota.[ch].
- * Three threads come through two gates. Live work never exceeds the limit, nobody is refused while
+/* Real source: util/admission.[ch].
+ * Three threads come through two shards. Live work never exceeds the limit, nobody is refused while
  * there is room, and whoever finds the work finished after a close sees what it wrote. */
-#include "exec/quota.h"
+#include "util/admission.h"
 
-enum { GATES = 2, CALLERS = 3, ROUNDS = 2 };
+enum { SHARDS = 2, CALLERS = 3, ROUNDS = 2 };
 
 struct world {
-    struct quota quota;
-    struct gate gates[GATES];
-    _Atomic(uint64_t) ended[GATES];
+    struct admission admission;
+    struct admission_shard shards[SHARDS];
+    _Atomic(uint64_t) ended[SHARDS];
     unsigned limit;
     _Atomic(unsigned) live;
-    unsigned sole_work; /* with a limit of 1, nothing but the quota guards it */
+    unsigned sole_work; /* with a limit of 1, nothing but the admission guards it */
 };
 
-static lnw_status admit(struct world *world, struct gate *gate)
+static lnw_status admit(struct world *world, struct admission_shard *shard)
 {
-    lock_acquire(&gate->lock);
-    if (!gate_has_credit(gate)) {
-        lock_release(&gate->lock);
-        lnw_status status = quota_enter(&world->quota, gate);
+    lock_acquire(&shard->lock);
+    if (!admission_has_credit(shard)) {
+        lock_release(&shard->lock);
+        lnw_status status = admission_enter(&world->admission, shard);
         if (status != LNW_OK)
             return status;
     }
-    gate->admitted++;
-    lock_release(&gate->lock);
+    shard->admitted++;
+    lock_release(&shard->lock);
     return LNW_OK;
 }
 
@@ -38,17 +38,17 @@ static void work(struct world *world)
 
 static void end(struct world *world, unsigned member)
 {
-    lock_acquire(&world->gates[member].lock);
-    quota_count_end(&world->ended[member]);
-    lock_release(&world->gates[member].lock);
+    lock_acquire(&world->shards[member].lock);
+    admission_count_end(&world->ended[member]);
+    lock_release(&world->shards[member].lock);
 }
 
 static void *come_and_go(void *world)
 {
     for (int round = 0; round < ROUNDS; round++) {
-        if (admit(world, &((struct world *)world)->gates[model_choose(GATES)]) == LNW_OK) {
+        if (admit(world, &((struct world *)world)->shards[model_choose(SHARDS)]) == LNW_OK) {
             work(world);
-            end(world, model_choose(GATES));
+            end(world, model_choose(SHARDS));
         }
     }
     return NULL;
@@ -59,7 +59,7 @@ static void *come_and_stay(void *self)
 {
     struct world *world = self;
     for (int round = 0; round < ROUNDS; round++)
-        REQUIRE(admit(world, &world->gates[model_choose(GATES)]) == LNW_OK);
+        REQUIRE(admit(world, &world->shards[model_choose(SHARDS)]) == LNW_OK);
     return NULL;
 }
 
@@ -67,10 +67,11 @@ static struct world *make_world(unsigned limit)
 {
     struct world *world = model_alloc(sizeof *world);
     world->limit = limit;
-    REQUIRE(quota_init(&world->quota, GATES));
-    for (int i = 0; i < GATES; i++)
-        world->quota.members[i] = (struct quota_member){&world->gates[i], &world->ended[i]};
-    quota_set_limit(&world->quota, limit);
+    REQUIRE(admission_init(&world->admission, SHARDS));
+    for (int i = 0; i < SHARDS; i++)
+        world->admission.members[i] =
+            (struct admission_member){&world->shards[i], &world->ended[i]};
+    admission_set_limit(&world->admission, limit);
     return world;
 }
 
@@ -80,9 +81,9 @@ static void limit_is_never_exceeded(void)
     for (int i = 1; i < CALLERS; i++)
         model_spawn(come_and_go, world);
     come_and_go(world);
-    quota_close(&world->quota);
-    REQUIRE(admit(world, world->gates) == LNW_ESTOPPED);
-    while (!quota_is_finished(&world->quota))
+    admission_close(&world->admission);
+    REQUIRE(admit(world, world->shards) == LNW_ESTOPPED);
+    while (!admission_is_finished(&world->admission))
         model_yield();
     REQUIRE(atomic_load_explicit(&world->live, memory_order_relaxed) == 0);
     world->sole_work = 0;
@@ -95,7 +96,7 @@ static void limit_can_be_reached(void)
     come_and_stay(world);
     model_join(others[0]);
     model_join(others[1]);
-    REQUIRE(admit(world, world->gates) == LNW_EFULL);
+    REQUIRE(admit(world, world->shards) == LNW_EFULL);
 }
 
 void check(void)

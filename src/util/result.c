@@ -1,37 +1,38 @@
 /* Reading a run's result, and the backoff formula. */
-#include "exec/verdict.h"
+#include "util/result.h"
 
-#include "exec/mix.h"
 #include "os/clock.h"
 #include "os/machine.h"
+#include "util/hash.h"
 
 lnw_next lnw_again(lnw_ns delay)
 {
     return time_add(AGAIN_AT_ONCE, MAX_OF(delay, 0));
 }
 
-lnw_ns verdict_backoff(const lnw_retry *retry, uint32_t attempt, uint64_t draw)
+lnw_ns retry_backoff(const lnw_retry *retry, uint32_t attempt, uint64_t draw)
 {
     lnw_ns cap = retry->cap ? retry->cap : LNW_NEVER;
     uint32_t doublings = MIN_OF(MAX_OF(attempt, 1) - 1, 63);
     lnw_ns wait = retry->base > cap >> doublings ? cap : retry->base << doublings;
     uint64_t spread = (uint64_t)((double)wait * retry->jitter);
-    return wait - (lnw_ns)mix_scale(draw, MIN_OF(spread, (uint64_t)wait) + 1);
+    return wait - (lnw_ns)hash_scale(draw, MIN_OF(spread, (uint64_t)wait) + 1);
 }
 
-struct verdict verdict_of(lnw_next result, const lnw_retry *retry, uint32_t attempt, uint64_t draw)
+struct next_step result_interpret(lnw_next result, const lnw_retry *retry, uint32_t attempt,
+                                  uint64_t draw)
 {
     if (result == LNW_DONE || result == LNW_STOP)
-        return (struct verdict){LNW_END_DONE, 0};
+        return (struct next_step){LNW_END_DONE, 0};
     if (result_is_again(result))
-        return (struct verdict){WHY_UNDECIDED,
-                                result == LNW_NEVER ? LNW_NEVER : result - AGAIN_AT_ONCE};
+        return (struct next_step){WHY_UNDECIDED,
+                                  result == LNW_NEVER ? LNW_NEVER : result - AGAIN_AT_ONCE};
     if (attempt >= retry->attempts || result == LNW_GIVE_UP)
-        return (struct verdict){LNW_END_FAILED, 0};
-    return (struct verdict){WHY_UNDECIDED, verdict_backoff(retry, attempt, draw)};
+        return (struct next_step){LNW_END_FAILED, 0};
+    return (struct next_step){WHY_UNDECIDED, retry_backoff(retry, attempt, draw)};
 }
 
-void verdict_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stats *stats)
+void ends_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stats *stats)
 {
     uint64_t *totals[WHY_COUNT] = {[LNW_END_FAILED] = &stats->failed,
                                    [LNW_END_CANCELLED] = &stats->cancelled,

@@ -1,5 +1,5 @@
 /* Changing a key map, and sizing its table to the count. */
-#include "exec/keymap.h"
+#include "util/keymap.h"
 
 #include "os/machine.h"
 #include "os/memory.h"
@@ -20,7 +20,7 @@ static struct keymap_node **bucket_of(struct keymap *map, uint64_t hash)
 static void link_node(struct keymap_node *node, void *context)
 {
     struct keymap *map = context;
-    uint64_t hash = mix(node->key);
+    uint64_t hash = hash_of(node->key);
     struct keymap_node **bucket = bucket_of(map, hash);
     node->next = *bucket;
     *bucket = node;
@@ -68,13 +68,13 @@ void keymap_add(struct keymap *map, struct keymap_node *node, lnw_key key)
 
 void keymap_remove(struct keymap *map, struct keymap_node *node)
 {
-    uint64_t hash = mix(node->key);
+    uint64_t hash = hash_of(node->key);
     uint16_t filter = 0;
     for (struct keymap_node **link = bucket_of(map, hash); *link;) {
         if (*link == node) {
             *link = node->next;
         } else {
-            filter |= keymap_filter_bit(mix((*link)->key));
+            filter |= keymap_filter_bit(hash_of((*link)->key));
             link = &(*link)->next;
         }
     }

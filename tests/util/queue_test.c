@@ -1,7 +1,7 @@
 /* The segmented queue alone. Its records are serial numbers, so the model is three counts. */
-#include "exec/queue.h"
 #include "support/rng.h"
 #include "support/testing.h"
+#include "util/queue.h"
 
 enum { RECORD = sizeof(uint64_t), PER_SEGMENT = SEGMENT_RECORD_BYTES / RECORD };
 

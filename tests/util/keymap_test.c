@@ -1,9 +1,9 @@
 /* The key map alone, against a model that flags the nodes that are in it. */
 #include <string.h>
 
-#include "exec/keymap.h"
 #include "support/rng.h"
 #include "support/testing.h"
+#include "util/keymap.h"
 
 enum { NODES = 90000, NODES_PER_KEY = 3 };
 

@@ -1,6 +1,6 @@
 /* What a run's result means under its task's policy, for jobs and timers alike. */
-#ifndef EXEC_VERDICT_H
-#define EXEC_VERDICT_H
+#ifndef UTIL_RESULT_H
+#define UTIL_RESULT_H
 
 #include <lanewheel/stats.h>
 #include <lanewheel/task.h>
@@ -12,7 +12,7 @@ enum { WHY_COUNT = LNW_END_DROPPED + 2 };
 /* What lnw_again(0) returns. Longer delays count up from here, above every int and unsigned. */
 #define AGAIN_AT_ONCE INT64_C(0x100000001)
 
-struct verdict {
+struct next_step {
     lnw_why why;  /* done, failed, or undecided if it runs again */
     lnw_ns delay; /* before it does */
 };
@@ -39,12 +39,13 @@ static inline bool task_is_valid(const lnw_task *task)
 }
 
 /* The wait after `attempt`. `draw` is a random number, or 0 for no jitter. */
-lnw_ns verdict_backoff(const lnw_retry *retry, uint32_t attempt, uint64_t draw);
+lnw_ns retry_backoff(const lnw_retry *retry, uint32_t attempt, uint64_t draw);
 
 /* `draw` is a random number, used only after a failure. */
-struct verdict verdict_of(lnw_next result, const lnw_retry *retry, uint32_t attempt, uint64_t draw);
+struct next_step result_interpret(lnw_next result, const lnw_retry *retry, uint32_t attempt,
+                                  uint64_t draw);
 
 /* Adds `ended` pieces of work to the statistics. Those that `ended_as` leaves over were done. */
-void verdict_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stats *stats);
+void ends_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stats *stats);
 
 #endif
