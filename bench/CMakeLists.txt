@@ -83,6 +83,7 @@ add_baseline(jobs jobs/lanewheel.c)
 add_program(jobs lanewheel-nostats jobs/lanewheel.c subject lanewheel_nostats)
 add_program(jobs moodycamel jobs/moodycamel.cpp ${fast_malloc})
 add_program(jobs asio jobs/asio.cpp ${fast_malloc})
+add_program(jobs lanewheel-cxx cxx/lanewheel.cpp lanewheel_static)
 
 add_subjects(timers timers/lanewheel.c)
 add_baseline(timers timers/lanewheel.c)

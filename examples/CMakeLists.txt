@@ -23,3 +23,8 @@ add_example(event_loop LIBRARIES PkgConfig::uv)
 add_example(virtual_time)
 add_example(connection_pool LIBRARIES example_redis)
 add_example(stream_consumer LIBRARIES example_redis)
+
+enable_language(CXX)
+add_executable(closures closures.cpp)
+target_compile_features(closures PRIVATE cxx_std_17)
+target_link_libraries(closures PRIVATE lanewheel::lanewheel)

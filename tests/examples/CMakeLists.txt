@@ -7,7 +7,8 @@ target_link_libraries(example_harness PUBLIC test_support example_redis)
 target_include_directories(example_harness PUBLIC "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(example_harness PRIVATE "REDIS_SERVER=\"${REDIS_SERVER}\"")
 
-foreach(example keepalive webhooks event_loop virtual_time connection_pool stream_consumer)
+foreach(example closures keepalive webhooks event_loop virtual_time connection_pool
+                stream_consumer)
     set(test examples_${example})
     lanewheel_add_test(${test} SOURCES ${example}_test.c LIBRARY example_harness LABELS native)
     target_compile_definitions(${test} PRIVATE "EXAMPLE=\"$<TARGET_FILE:${example}>\"")

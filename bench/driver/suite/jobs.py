@@ -1,6 +1,6 @@
 """The tables of jobs."""
 
-from ..model import Ratio, Table
+from ..model import STATIC, Ratio, Table
 from .rows import Commands, K, LAP, plural, row, short, throughput, versus
 
 
@@ -8,6 +8,12 @@ def flood(peers: list[str], keys: int, producers: int = 1, zipf: int = 0,
           touch: int = 0) -> Commands:
     return versus("jobs", peers, "flood", keys=keys, producers=producers, zipf=zipf, touch=touch,
                   seconds=LAP)
+
+
+def lambdas(producers: int) -> Commands:
+    """The C++ layer and Asio, which are given the same lambda."""
+    commands = flood(["lanewheel-cxx", "Asio"], 100 * K, producers)
+    return {STATIC: commands["lanewheel-cxx"], "Asio": commands["Asio"]}
 
 
 def job_tables() -> list[Table]:
@@ -22,6 +28,11 @@ def job_tables() -> list[Table]:
                        flood(peers, 100 * K, touch=1), "mjobs_per_s"))
     strands = [
         row(f"100k keys, {plural(producers, 'producer')}", flood(["Asio"], 100 * K, producers),
+            "mjobs_per_s", Ratio(10))
+        for producers in (1, 2)
+    ]
+    strands += [
+        row(f"The same lambdas in C++, {plural(producers, 'producer')}", lambdas(producers),
             "mjobs_per_s", Ratio(10))
         for producers in (1, 2)
     ]
