@@ -2,10 +2,12 @@
 #   lanewheel_allocator         an interface target with what src/os/memory.c compiles with
 #   lanewheel_allocator_object  an object file that goes inside the library, if any
 #   lanewheel_system_libraries  what a program links beside the library
+#   lanewheel_libc_libraries    the part of that which every allocator needs
 
 add_library(lanewheel_allocator INTERFACE)
 set(lanewheel_allocator_object "")
-set(lanewheel_system_libraries -lpthread -lm)
+set(lanewheel_libc_libraries -lpthread -lm)
+set(lanewheel_system_libraries ${lanewheel_libc_libraries})
 
 # Sets `out` to the path of one of jemalloc's libraries.
 function(lanewheel_use_jemalloc out)
@@ -56,8 +58,6 @@ elseif(LANEWHEEL_ALLOCATOR STREQUAL "system")
          "-Wl,--push-state,--no-as-needed,${LANEWHEEL_JEMALLOC_LIBRARY},--pop-state")
 elseif(LANEWHEEL_ALLOCATOR STREQUAL "libc")
     target_compile_definitions(lanewheel_allocator INTERFACE LANEWHEEL_ALLOCATOR_LIBC)
-    # A plug-in that holds the static library must stay loaded too, for its threads' destructors.
-    list(APPEND lanewheel_system_libraries -Wl,-z,nodelete)
 else()
     message(FATAL_ERROR "LANEWHEEL_ALLOCATOR is jemalloc, system or libc, not ${LANEWHEEL_ALLOCATOR}")
 endif()

@@ -3,7 +3,10 @@
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-install(TARGETS ${lanewheel_target} EXPORT lanewheel
+set_target_properties(lanewheel_plugin_static lanewheel_plugin_shared PROPERTIES EXCLUDE_FROM_ALL OFF)
+# It is for bindings to load by name. With a link named .so, -l would prefer it to the archive.
+install(TARGETS lanewheel_plugin_shared LIBRARY NAMELINK_SKIP)
+install(TARGETS ${lanewheel_target} lanewheel_plugin_static EXPORT lanewheel
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY include/lanewheel TYPE INCLUDE)
 
@@ -24,6 +27,13 @@ file(RELATIVE_PATH pc_to_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAK
 string(REGEX REPLACE "/$" "" pc_to_prefix "${pc_to_prefix}")
 file(RELATIVE_PATH prefix_to_includedir "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 file(RELATIVE_PATH prefix_to_libdir "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_FULL_LIBDIR}")
-list(JOIN lanewheel_system_libraries " " pc_libraries)
-configure_file(cmake/lanewheel.pc.in lanewheel.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/lanewheel.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+function(lanewheel_install_pc pc_name pc_definitions)
+    list(JOIN ARGN " " pc_libraries)
+    configure_file(cmake/lanewheel.pc.in ${pc_name}.pc @ONLY)
+    install(FILES "${PROJECT_BINARY_DIR}/${pc_name}.pc"
+            DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endfunction()
+
+lanewheel_install_pc(lanewheel "" ${lanewheel_system_libraries})
+lanewheel_install_pc(lanewheel-plugin -DLNW_PLUGIN ${lanewheel_libc_libraries})

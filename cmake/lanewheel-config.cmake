@@ -1,2 +1,2 @@
-# Read by find_package(lanewheel). Defines the target lanewheel::lanewheel.
+# Read by find_package(lanewheel). Defines the targets lanewheel::lanewheel and lanewheel::plugin.
 include("${CMAKE_CURRENT_LIST_DIR}/lanewheel-targets.cmake")

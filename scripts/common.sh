@@ -11,7 +11,7 @@ jobs=${LANEWHEEL_JOBS:-$(nproc)}
 library_packages=(gcc libc6-dev binutils make cmake libjemalloc-dev)
 # shellcheck disable=SC2034 # for the scripts that source this file
 {
-    test_packages=(libcmocka-dev g++ prometheus valgrind)
+    test_packages=(libcmocka-dev g++ valgrind)
     example_packages=(pkg-config libcurl4-openssl-dev libuv1-dev libhiredis-dev)
     java_packages=(default-jdk-headless libnetty-java libhikaricp-java libcommons-pool2-java
         libslf4j-java)
@@ -41,6 +41,7 @@ is_present() {
     g++) command -v "${CXX:-c++}" ;;
     binutils) command -v objcopy ;;
     prometheus) command -v promtool ;;
+    lld) command -v ld.lld ;;
     golang-go) command -v go ;;
     default-jdk-headless) command -v javac ;;
     libc6-dev) has_header stdio.h ;;

@@ -8,7 +8,7 @@
 #include <string>
 #include <typeinfo>
 
-extern "C" bool plugin_run()
+extern "C" int plugin_run()
 {
     std::ostringstream text;
     for (int i = 0; i < 1000; i++)

@@ -1,4 +1,4 @@
-/* A plug-in that uses the library, and leaves the calling thread with nodes in its caches. */
+/* A plug-in that uses the library, and leaves the calling thread with exit hooks. */
 #include <lanewheel/lanewheel.h>
 
 static lnw_next stop_scheduler(const lnw_call *call, void *arg)
@@ -28,7 +28,7 @@ static bool use_a_pool(void)
     return node != NULL;
 }
 
-bool plugin_run(void)
+int plugin_run(void)
 {
-    return fire_a_timer() && use_a_pool();
+    return fire_a_timer() && use_a_pool() ? RELEASE : 0;
 }

@@ -41,6 +41,11 @@ static void assert_has(const char *text)
         fail_msg("no \"%s\" in:\n%s", text, page.text);
 }
 
+/* promtool comes with the Prometheus server, which only the full tests ask for. */
+#ifndef PROMTOOL
+#define PROMTOOL ""
+#endif
+
 static bool promtool_accepts_page(void)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -117,6 +122,8 @@ static void pool_reports_its_resources(void **state)
 static void promtool_accepts_both_on_one_page_whatever_their_names(void **state)
 {
     (void)state;
+    if (!*PROMTOOL)
+        skip();
     lnw_sched *sched = make_used_sched(AWKWARD_NAME);
     lnw_respool *pool = make_pool(AWKWARD_NAME);
     assert_int_equal(lnw_metrics_write(sched, page.stream), LNW_OK);

@@ -20,7 +20,7 @@ target_link_libraries(first PRIVATE lanewheel::lanewheel)
 get_directory_property(leaked CACHE_VARIABLES)
 list(REMOVE_ITEM leaked ${cache_before})
 list(FILTER leaked EXCLUDE REGEX
-     "^(FETCHCONTENT_|lanewheel_|LANEWHEEL_(ALLOCATOR|INSTALL|JEMALLOC_|HAVE_))")
+     "^(FETCHCONTENT_|lanewheel_|LANEWHEEL_(ALLOCATOR|INSTALL|JEMALLOC_))")
 if(leaked OR CMAKE_BUILD_TYPE)
     message(FATAL_ERROR "lanewheel left settings in its parent: ${leaked} ${CMAKE_BUILD_TYPE}")
 endif()

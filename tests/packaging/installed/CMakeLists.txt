@@ -6,3 +6,7 @@ find_package(lanewheel 0.2 REQUIRED)
 
 add_executable(first "${PROGRAM}")
 target_link_libraries(first PRIVATE lanewheel::lanewheel)
+
+add_library(plugin MODULE "${PROGRAM}")
+target_link_libraries(plugin PRIVATE lanewheel::plugin)
+target_link_options(plugin PRIVATE LINKER:--no-undefined)
