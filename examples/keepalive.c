@@ -2,8 +2,8 @@
  *
  * Each connection has a heartbeat, and an idle timeout that every packet postpones. The main
  * thread reads the sockets; everything else is a callback under the connection's key. A key's
- * callbacks never overlap, so a connection needs no lock and no reference count, and a handler
- * that blocks delays no other connection.
+ * callbacks never overlap, so a connection needs no lock and no reference count, and a client
+ * that blocks its handler or floods the server delays no other.
  *
  * It brings its own clients (scaffold/clients.c) and stops when they have left.
  */
@@ -45,7 +45,7 @@ static lnw_next send_heartbeat(const lnw_call *call, void *arg)
     else
         tally_beat(lnw_now(call->sched) - call->due);
     /* A dead peer is noticed by the main thread, or by the idle timeout. */
-    (void)send(connection->fd, "h", 1, MSG_NOSIGNAL);
+    (void)send(connection->fd, &(char){PACKET_HEARTBEAT}, 1, MSG_NOSIGNAL);
     return LNW_DONE;
 }
 
@@ -65,6 +65,22 @@ static lnw_next handle_request(const lnw_call *call, void *arg)
     usleep(1500 * 1000); /* Stands for a slow database or disk. */
     tally.blocked--;
     connection->blocked_until = lnw_now(call->sched);
+    return LNW_DONE;
+}
+
+static lnw_next handle_upload(const lnw_call *call, void *arg)
+{
+    (void)arg;
+    for (lnw_ns end = lnw_now(call->sched) + LNW_US(100); lnw_now(call->sched) < end;)
+        continue; /* Stands for parsing or compressing. */
+    return LNW_DONE;
+}
+
+static lnw_next handle_query(const lnw_call *call, void *arg)
+{
+    (void)call;
+    const struct connection *connection = arg;
+    (void)send(connection->fd, &(char){PACKET_REPLY}, 1, MSG_NOSIGNAL);
     return LNW_DONE;
 }
 
@@ -96,8 +112,24 @@ static const lnw_task heartbeat = {
 static const lnw_task idle = {.name = "idle", .run = time_out, .release = count_release};
 static const lnw_task request = {
     .name = "request", .run = handle_request, .release = count_release};
+static const lnw_task upload = {.name = "upload", .run = handle_upload, .release = count_release};
+static const lnw_task query = {.name = "query", .run = handle_query, .release = count_release};
 static const lnw_task farewell = {
     .name = "farewell", .run = free_connection, .release = count_release};
+
+static const lnw_task *handler_of(char packet)
+{
+    switch (packet) {
+    case PACKET_REQUEST:
+        return &request;
+    case PACKET_UPLOAD:
+        return &upload;
+    case PACKET_QUERY:
+        return &query;
+    default:
+        return NULL;
+    }
+}
 
 /* Out of files, memory or timers, this exits. A public server would turn the one client away. */
 static void open_connection(struct server *server)
@@ -141,9 +173,11 @@ static void read_connection(const struct server *server, struct connection *conn
         return;
     }
     lnw_reset(server->sched, connection->idle, IDLE_TIMEOUT); /* Harmless if it has just fired. */
-    for (ssize_t i = 0; i < count; i++)
-        if (packets[i] == PACKET_REQUEST)
-            count_accepted(lnw_submit(server->sched, connection->key, &request, connection));
+    for (ssize_t i = 0; i < count; i++) {
+        const lnw_task *handler = handler_of(packets[i]);
+        if (handler)
+            count_accepted(lnw_submit(server->sched, connection->key, handler, connection));
+    }
 }
 
 static void serve(struct server *server)
@@ -177,6 +211,6 @@ int main(void)
     close(server.listener);
 
     bool ledger_balances = tally_report();
-    bool timeouts_are_right = clients_report(tally.timed_out);
-    return ledger_balances && timeouts_are_right ? EXIT_SUCCESS : EXIT_FAILURE;
+    bool clients_are_served = clients_report(tally.timed_out);
+    return ledger_balances && clients_are_served ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,8 +1,10 @@
-/* keepalive's clients. They judge the server's timeouts by their own clock, without lanewheel. */
+/* keepalive's clients. They judge the server's timeouts and replies by their own clock, without
+ * lanewheel. */
 #include "clients.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -15,16 +17,19 @@
 #include "system.h"
 
 enum { MOST_CLIENTS = 3000, FEWEST_CLIENTS = 100, SPARE_FILES = 32, SLOW_CLIENTS = 8 };
+enum { FLOOD_UPLOADS = 40000, QUERIES_EACH = 4 };
 
 #define CHAT_PERIOD LNW_MS(500)
 #define SHOW_LENGTH LNW_SEC(7)
-#define PATIENCE LNW_SEC(20) /* for a timeout that does not come */
-#define SWEEP_MS 5
+#define PATIENCE LNW_SEC(20) /* for a timeout or a reply that does not come */
+#define SWEEP_PERIOD LNW_MS(5)
 
 /* Every client chats until its cue. Then: */
 enum role {
     STEADY,  /* chats on */
     SLOW,    /* sends a request whose handler blocks, and chats on */
+    FLOODER, /* sends seconds of work at once, then a query, and chats on */
+    ASKER,   /* sends a few queries in place of its chat, each after the last one's reply */
     SILENT,  /* says no more, and waits to be timed out */
     QUITTER, /* hangs up on its next heartbeat */
     RACER,   /* says no more, and hangs up just as its idle timeout fires */
@@ -37,6 +42,8 @@ struct client {
     lnw_ns last_sent; /* read before the send, so never after the server heard it */
     lnw_ns next_chat;
     lnw_ns longest_silence;
+    unsigned queries;  /* sent so far */
+    lnw_ns query_sent; /* 0 unless it awaits a reply */
 };
 
 /* Written by the child, and read by the parent after the child has exited. */
@@ -46,6 +53,11 @@ struct outcome {
     unsigned early;     /* of those, without a long enough silence */
     unsigned missed;    /* silent, and never timed out */
     unsigned raced;     /* hung up after so long a silence that the server may have been first */
+
+    unsigned queries;     /* sent, by all clients */
+    lnw_ns flooders_wait; /* for its reply; 0 if none came */
+    unsigned replies;     /* to the other clients */
+    lnw_ns reply_times[MOST_CLIENTS * QUERIES_EACH];
 };
 
 static struct outcome *outcome;
@@ -61,7 +73,9 @@ static int child_status;
 
 static enum role role_of(unsigned index)
 {
-    static const enum role of_every_twenty[20] = {SILENT, SILENT, QUITTER, QUITTER, RACER};
+    static const enum role of_every_twenty[20] = {SILENT, SILENT, QUITTER, QUITTER, RACER, ASKER};
+    if (index == SLOW_CLIENTS)
+        return FLOODER;
     return index < SLOW_CLIENTS ? SLOW : of_every_twenty[index % 20];
 }
 
@@ -93,16 +107,56 @@ static void say(struct client *client, char packet)
     client->last_sent = before;
 }
 
+static void ask(struct client *client)
+{
+    say(client, PACKET_QUERY);
+    client->query_sent = client->last_sent;
+    client->queries++;
+    outcome->queries++;
+}
+
+static void flood(struct client *client)
+{
+    static char uploads[FLOOD_UPLOADS];
+    memset(uploads, PACKET_UPLOAD, sizeof uploads);
+    (void)send(client->fd, uploads, sizeof uploads, MSG_NOSIGNAL);
+    ask(client);
+}
+
+static void take_reply(struct client *client)
+{
+    lnw_ns wait = system_now() - client->query_sent;
+    client->query_sent = 0;
+    if (client->role == FLOODER)
+        outcome->flooders_wait = wait;
+    else
+        outcome->reply_times[outcome->replies++] = wait;
+}
+
 static void listen_to(struct client *client)
 {
-    char heartbeats[64];
-    if (read(client->fd, heartbeats, sizeof heartbeats) <= 0) {
+    char packets[64];
+    ssize_t count = read(client->fd, packets, sizeof packets);
+    if (count <= 0) {
         outcome->timed_out++;
         outcome->early += !earned_timeout(client);
         disconnect(client);
+    } else if (memchr(packets, PACKET_REPLY, (size_t)count)) {
+        take_reply(client);
     } else if (client->role == QUITTER && system_now() >= client->cue) {
         hang_up(client);
     }
+}
+
+static void chat(struct client *client, enum role role, lnw_ns now, lnw_ns curtain)
+{
+    bool awaits_reply = client->query_sent && now - client->query_sent < PATIENCE;
+    if (role == ASKER && !client->query_sent && client->queries < QUERIES_EACH)
+        ask(client);
+    else if (now < curtain || awaits_reply)
+        say(client, PACKET_ALIVE);
+    else
+        hang_up(client);
 }
 
 static void act(struct client *client, lnw_ns now, lnw_ns curtain)
@@ -119,12 +173,11 @@ static void act(struct client *client, lnw_ns now, lnw_ns curtain)
     } else if (role == SLOW) {
         say(client, PACKET_REQUEST);
         client->role = STEADY;
+    } else if (role == FLOODER && client->queries == 0) {
+        flood(client);
     } else if (now >= client->next_chat) {
         client->next_chat += CHAT_PERIOD;
-        if (now >= curtain)
-            hang_up(client);
-        else
-            say(client, PACKET_ALIVE);
+        chat(client, role, now, curtain);
     }
 }
 
@@ -144,17 +197,24 @@ static void connect_all(int epoll, int port, unsigned count)
     }
 }
 
+/* Reads each packet as it comes, so that a reply's time is the server's and not the sweep's. */
+static void listen_until(int epoll, lnw_ns end)
+{
+    while (system_now() < end) {
+        static struct epoll_event events[MOST_CLIENTS];
+        int ready = epoll_wait(epoll, events, MOST_CLIENTS, 1);
+        for (int i = 0; i < ready; i++)
+            listen_to(events[i].data.ptr);
+    }
+}
+
 static void play(int port, unsigned count)
 {
     int epoll = MUST_SYS(epoll_create1(0));
     connect_all(epoll, port, count);
     lnw_ns curtain = system_now() + SHOW_LENGTH;
     while (connected > 0) {
-        usleep(SWEEP_MS * 1000);
-        static struct epoll_event events[MOST_CLIENTS];
-        int ready = epoll_wait(epoll, events, MOST_CLIENTS, 0);
-        for (int i = 0; i < ready; i++)
-            listen_to(events[i].data.ptr);
+        listen_until(epoll, system_now() + SWEEP_PERIOD);
         lnw_ns now = system_now();
         for (unsigned i = 0; i < count; i++)
             if (clients[i].fd >= 0)
@@ -181,9 +241,9 @@ static unsigned clients_that_fit(void)
 void clients_start(int port, lnw_ns idle_timeout)
 {
     unsigned count = clients_that_fit();
-    printf(
-        "%u clients connect to 127.0.0.1:%d. Some go silent, some hang up, %d block a handler.\n",
-        count, port, SLOW_CLIENTS);
+    printf("%u clients connect to 127.0.0.1:%d. Some go silent, some hang up, %d block a handler,\n"
+           "and one floods the server with %d uploads.\n",
+           count, port, SLOW_CLIENTS, FLOOD_UPLOADS);
     (void)fflush(stdout);
 
     timeout = idle_timeout;
@@ -206,7 +266,31 @@ bool clients_running(void)
     return child != 0;
 }
 
-bool clients_report(unsigned server_timeouts)
+static int compare_times(const void *left, const void *right)
+{
+    lnw_ns a = *(const lnw_ns *)left;
+    lnw_ns b = *(const lnw_ns *)right;
+    return (a > b) - (a < b);
+}
+
+static double reply_ms(unsigned percentile)
+{
+    unsigned rank = outcome->replies ? (outcome->replies - 1) * percentile / 100 : 0;
+    return (double)outcome->reply_times[rank] / 1e6;
+}
+
+static bool report_replies(void)
+{
+    unsigned unanswered = outcome->queries - outcome->replies - (outcome->flooders_wait > 0);
+    qsort(outcome->reply_times, outcome->replies, sizeof(lnw_ns), compare_times);
+    printf("replies:  p50 %.2f ms, p99 %.2f ms, max %.2f ms over %u queries of other clients\n",
+           reply_ms(50), reply_ms(99), reply_ms(100), outcome->replies);
+    printf("          (the flooder's waited %.1f s, behind its own uploads); %u unanswered: %s\n",
+           (double)outcome->flooders_wait / 1e9, unanswered, unanswered ? "WRONG" : "ok");
+    return unanswered == 0;
+}
+
+static bool report_timeouts(unsigned server_timeouts)
 {
     bool counts_agree = server_timeouts >= outcome->timed_out &&
                         server_timeouts <= outcome->timed_out + outcome->raced;
@@ -216,4 +300,10 @@ bool clients_report(unsigned server_timeouts)
            server_timeouts, outcome->silent, outcome->early, outcome->missed,
            right ? "ok" : "WRONG");
     return right;
+}
+
+bool clients_report(unsigned server_timeouts)
+{
+    bool all_answered = report_replies();
+    return report_timeouts(server_timeouts) && all_answered;
 }

@@ -23,9 +23,15 @@ static void expect_a_right_run(struct child *child, long clients)
     assert_true(child_said(child, " 0 early, 0 missed: ok"));
     assert_true(child_said(child, "lateness: p50 "));
 
-    /* Two timers and a farewell for each connection, and eight requests. */
-    assert_int_equal(child_count(child, " accepted"), 3 * clients + 8);
-    assert_int_equal(child_count(child, " released"), 3 * clients + 8);
+    /* One client in twenty asks four times, but for the first, which is among the slow ones. */
+    long queries = 4 * ((clients + 14) / 20 - 1);
+    assert_int_equal(child_count(child, " queries of other clients"), queries);
+    assert_true(child_said(child, " 0 unanswered: ok"));
+
+    /* Two timers and a farewell for each connection, eight requests, the flood and its query. */
+    long work = 3 * clients + 8 + queries + child_count(child, " uploads.") + 1;
+    assert_int_equal(child_count(child, " accepted"), work);
+    assert_int_equal(child_count(child, " released"), work);
 }
 
 static void raises_a_low_soft_limit_and_serves_thousands(void **state)
