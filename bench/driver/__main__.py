@@ -1,25 +1,27 @@
 """Measures lanewheel beside its peers. Exits non-zero if a run fails its checks, not if it is slow.
 
 forms:
-  full    every table and peer (the default), about 10 minutes
-  quick   the main tables, without the JVM and Go, about 2 minutes
+  full    every table and peer (the default), about 15 minutes
+  quick   the main tables, without the JVM and Go, about 5 minutes
   smoke   every table without the JVM and Go, once, at tiny sizes and with no figures
 
 examples:
   scripts/bench quick
   scripts/bench jobs 'timers/arm, 1M' --rounds 5
   scripts/bench churn/batches --set size=256 --set threads=2
-  scripts/bench --docs fire
+  scripts/bench --docs fire/
+  LANEWHEEL_BASELINE=/opt/lanewheel-0.1 scripts/bench baseline
 """
 
 import argparse
+import os
 import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from . import publish, report, runner, suite
-from .model import Row, Table, Value
+from .model import BASELINE, Row, Table, Value
 from .verdicts import outcomes
 
 FORMS = ("full", "quick", "smoke")
@@ -36,7 +38,7 @@ def parse() -> argparse.Namespace:
         help="change an option in every command that has it, and judge no targets")
     add("--list", action="store_true", help="show each row's commands and run nothing")
     add("--docs", action="store_true",
-        help="put the rows that ran into docs/performance.md; with --rounds 0, only redraw it")
+        help="put the rows that ran into docs/; with --rounds 0, only redraw the pages")
     add("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     add("--targets", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_intermixed_args()
@@ -69,6 +71,7 @@ def select(args: argparse.Namespace) -> list[Table]:
         rows = [
             adapt(row, args.form, overrides) for row in table.rows
             if not args.filters or any(f.match(f"{table.name}/{row.name}") for f in args.filters)
+            if BASELINE not in row.cells or os.environ.get("LANEWHEEL_BASELINE")
         ]
         if rows and (table.quick or args.form != "quick" or args.filters):
             whole = len(rows) == len(table.rows) and not overrides
@@ -91,6 +94,9 @@ def list_commands(tables: list[Table], programs: Path) -> None:
 
 def measure(tables: list[Table], args: argparse.Namespace) -> None:
     smoke = args.form == "smoke"
+    keeps_old_rows = args.docs and (args.filters or not args.rounds)
+    old = publish.published() if keeps_old_rows else {}
+    publish.page(suite.tables(), old)  # a bad marker fails now, and not after the run
     results, failures = runner.run(args.programs, tables, 1 if smoke else args.rounds)
     if not smoke and results:
         for table in tables:
@@ -98,11 +104,11 @@ def measure(tables: list[Table], args: argparse.Namespace) -> None:
                 print(report.table_text(table, results), end="\n\n")
         print(report.shortfalls(tables, results))
         publish.save(args.programs / "results", tables, results)
-        print(f"\nJSON and charts are in {args.programs / 'results'}")
+        print(f"\nThe tables, JSON and charts are in {args.programs / 'results'}")
     if args.docs:
         sound = {table.name: results.get(table.name, {}) for table in tables
                  if failures.keys().isdisjoint(runner.commands_of([table]))}
-        publish.update_docs(suite.tables(), publish.merged(suite.tables(), sound))
+        publish.update_docs(suite.tables(), publish.merged(suite.tables(), old, sound))
     if failures:
         sys.exit("\n".join(["These runs failed:", *failures.values()]))
     print("Every run passed its checks.")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 STATIC, SHARED = "lanewheel", "lanewheel, shared"
+BASELINE = "baseline"
 
 Value = int | float | str
 Samples = dict[str, list[float]]  # by column, one value a round
@@ -26,6 +27,12 @@ class Command:
         return self.program.endswith("-peers")
 
     @property
+    def huge(self) -> bool:
+        """Whether it holds 10M timers or keys, which takes too long to repeat every round."""
+        held = (float(v) for k, v in self.options if k in ("live", "keys", "failing", "due", "far"))
+        return sum(held) >= 10_000_000
+
+    @property
     def build_target(self) -> str:
         return self.program + ("_build" if self.foreign else "")
 
@@ -34,6 +41,9 @@ class Command:
 
     def overriding(self, values: dict[str, Value]) -> Command:
         return replace(self, options=tuple((k, values.get(k, v)) for k, v in self.options))
+
+    def adding(self, **values: Value) -> Command:
+        return replace(self, options=(*self.options, *values.items()))
 
     def capped(self, caps: dict[str, float]) -> Command:
         mine = dict(self.options)
@@ -92,4 +102,6 @@ class Table:
     quick: bool = True  # part of the quick form
     rivals: bool = True  # False: the other columns are lanewheel too, as a baseline
     ranked: bool = True  # False: neither higher nor lower is a win
+    all_ours: bool = False  # every column is lanewheel, and has to meet the limits
     chart: bool = False
+    logarithmic: bool = False  # its chart has one scale, in powers of ten

@@ -47,19 +47,53 @@ def shortfall_of(row: Outcome) -> list[str] | None:
     return [row.table.name, row.name, "; ".join(missed), winner] if missed or winner else None
 
 
-def shortfalls(tables: list[Table], results: Results) -> str:
-    """How many targets are met, and every row where one is missed or a peer wins."""
-    lines = []
-    verdicts = []
-    for table in tables:
-        rows = outcomes(table, results)
-        lines += [line for line in map(shortfall_of, rows) if line]
-        verdicts += [verdict for row in rows for verdict in row.verdicts()]
-        if mean := mean_verdict(table, results):
-            verdicts.append(mean)
-            if not mean.met:
-                lines.append(
-                    [table.name, "geometric mean", f"{mean.target}, reached {mean.reached}", ""])
+def verdicts_of(table: Table, results: Results) -> list[Verdict]:
+    mean = mean_verdict(table, results)
+    found = [verdict for row in outcomes(table, results) for verdict in row.verdicts()]
+    return [*found, mean] if mean else found
+
+
+def with_count(tables: list[Table], results: Results, lines: list[list[str]]) -> str:
+    """How many targets are met, and then the lines, of which the first is the heading."""
+    verdicts = [verdict for table in tables for verdict in verdicts_of(table, results)]
     count = f"{sum(verdict.met for verdict in verdicts)} of {len(verdicts)} targets are met."
-    heading = ["table", "row", "missed target", "peer that wins"]
-    return f"{count}\n\n{grid([heading, *lines])}" if lines else f"{count} No peer wins a row."
+    return f"{count}\n\n{grid(lines)}" if lines[1:] else f"{count} No peer wins a row."
+
+
+def shortfalls(tables: list[Table], results: Results) -> str:
+    """Every row where a target is missed or a peer wins."""
+    lines = [["table", "row", "missed target", "peer that wins"]]
+    for table in tables:
+        lines += [line for line in map(shortfall_of, outcomes(table, results)) if line]
+        if (mean := mean_verdict(table, results)) and not mean.met:
+            missed = f"{mean.target}, reached {mean.reached}"
+            lines.append([table.name, "geometric mean", missed, ""])
+    return with_count(tables, results, lines)
+
+
+def shortfalls_by_table(tables: list[Table], results: Results) -> str:
+    """A line for each table where a target is missed or a peer wins."""
+    lines = [["table", "targets missed", "rows that a peer wins", "the worst of those"]]
+    for table in tables:
+        rows, verdicts = outcomes(table, results), verdicts_of(table, results)
+        missed = sum(not verdict.met for verdict in verdicts)
+        lost = sorted((row for row in rows if row.peer_wins()), key=lambda row: min(row.ratios()))
+        if missed or lost:
+            worst = [f"{row.name}: {times([min(row.ratios())])} {row.best_other()}" for row in lost]
+            lines.append([f"`{table.name}`", f"{missed} of {len(verdicts)}" if missed else "",
+                          f"{len(lost)} of {len(rows)}" if lost else "", "".join(worst[:1])])
+    return with_count(tables, results, lines)
+
+
+def overview(table: Table, results: Results) -> str:
+    """Each column of a long table in a line, over the rows that have a limit."""
+    limited = [(row, limit) for row in outcomes(table, results) if (limit := row.limit())]
+    lines = [[table.unit, "median row", "worst row", "rows within the target"]]
+    for column in table.rows[0].cells:
+        pairs = [(median(row.samples[column]), limit) for row, limit in limited
+                 if column in row.samples]
+        if values := [value for value, _ in pairs]:
+            within = sum(value <= limit for value, limit in pairs)
+            lines.append([column, figure(median(values)), figure(max(values)),
+                          f"{within} of {len(pairs)}"])
+    return grid(lines)

@@ -31,6 +31,12 @@ def families(tables: list[Table]) -> list[list[Table]]:
     return list(grouped.values())
 
 
+def commands_in_round(family: list[Table], number: int) -> list[Command]:
+    """Odd rounds run backwards."""
+    commands = [each for each in commands_of(family) if number == 0 or not each.huge]
+    return commands[:: -1 if number % 2 else 1]
+
+
 def measure(programs: Path, command: Command) -> dict[str, float]:
     words = [str(programs / command.program), *command.words()[1:]]
     try:
@@ -77,14 +83,15 @@ class Progress:
 
 
 def run(programs: Path, tables: list[Table], rounds: int) -> tuple[Results, dict[Command, str]]:
-    """The samples, and a message for each command that failed. Odd rounds run backwards."""
+    """The samples, and a message for each command that failed."""
     results: Results = {}
     failures: dict[Command, str] = {}
-    progress = Progress(rounds * sum(len(commands_of(family)) for family in families(tables)))
+    progress = Progress(sum(len(commands_in_round(family, number))
+                            for family in families(tables) for number in range(rounds)))
     for number in range(rounds):
         for family in families(tables):
             measured = {}
-            for command in commands_of(family)[:: -1 if number % 2 else 1]:
+            for command in commands_in_round(family, number):
                 progress.starting(command)
                 try:
                     if command not in failures:

@@ -33,11 +33,17 @@ class Outcome:
     samples: Samples
     targets: tuple[Target, ...]
 
+    def is_ours(self, column: str) -> bool:
+        return self.table.all_ours or column in (STATIC, SHARED)
+
     def ours(self) -> list[float]:
-        return [median(self.samples[each]) for each in (STATIC, SHARED) if each in self.samples]
+        return [median(each) for column, each in self.samples.items() if self.is_ours(column)]
+
+    def limit(self) -> float | None:
+        return next((each.most for each in self.targets if isinstance(each, Limit)), None)
 
     def best_other(self) -> str | None:
-        others = [column for column in self.samples if column not in (STATIC, SHARED)]
+        others = [column for column in self.samples if not self.is_ours(column)]
         if not (others and self.ours() and self.table.ranked):
             return None
         choose = max if self.table.higher_is_better else min

@@ -35,6 +35,7 @@ type stream struct {
 	drained sync.WaitGroup
 	picks   [pickCount]uint32
 	lines   []line
+	table   []uint64        // optional: the key that each pick stands for
 	delays  []time.Duration // optional
 	_       [64]byte        // keeps what producers write away from what consumers read
 	sent    [15]uint32      // by producer
@@ -70,8 +71,9 @@ func (s *stream) consume(jobs chan job) {
 	}
 }
 
-func runJob(s *stream, key, arg uint64) {
-	producer, number := arg>>32, uint32(arg)
+// The argument is packed as in jobs/stream.c.
+func runJob(s *stream, _, arg uint64) {
+	key, producer, number := arg>>40, uint8(arg>>32), uint32(arg)
 	if s.touch {
 		s.lines[key].touches++
 	} else if key < checkedKeys {
@@ -86,9 +88,13 @@ func runJob(s *stream, key, arg uint64) {
 func (s *stream) submit(producer, count uint32) {
 	first := s.sent[producer]
 	for number := first; number < first+count; number++ {
-		key := uint64(s.picks[(producer*7919+number)%pickCount])
+		pick := uint64(s.picks[(producer*7919+number)%pickCount])
+		key := pick
+		if s.table != nil {
+			key = s.table[pick]
+		}
 		stripe := (key * 0x9e3779b97f4a7c15 >> 32) * uint64(len(s.stripes)) >> 32
-		s.stripes[stripe] <- job{runJob, key, uint64(producer)<<32 | uint64(number)}
+		s.stripes[stripe] <- job{runJob, key, pick<<40 | uint64(producer)<<32 | uint64(number)}
 	}
 	s.sent[producer] += count
 }
@@ -138,6 +144,11 @@ func (s *stream) lap(producers int, length time.Duration) float64 {
 func flood() {
 	s, producers := openStream(option("zipf") > 0), int(option("producers"))
 	s.touch = option("touch") > 0
+	if option("table") > 0 {
+		for i := range s.lines {
+			s.table = append(s.table, uint64(draw(pickCount+i)*0x1p53)*2047)
+		}
+	}
 	s.lap(producers, seconds("seconds")/3)
 	report("mjobs_per_s", s.lap(producers, seconds("seconds"))/1e6)
 	s.checkAllRan()

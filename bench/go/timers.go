@@ -3,6 +3,7 @@ package main
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -24,8 +25,7 @@ func (t *timers) newTimer() *time.Timer {
 	return timer
 }
 
-func makeTimers(shortest, span time.Duration) *timers {
-	live := int(option("live"))
+func makeTimers(live int, shortest, span time.Duration) *timers {
 	t := &timers{shuffled: make([]int32, live)}
 	t.spare = t.newTimer()
 	for i := 0; i < live; i++ {
@@ -43,9 +43,7 @@ func makeTimers(shortest, span time.Duration) *timers {
 }
 
 func (t *timers) awaitFirings(total int, pause time.Duration) {
-	for giveUp := now() + time.Minute; t.fired.Load() < int64(total); time.Sleep(pause) {
-		check(now() < giveUp, "timers were lost")
-	}
+	await(func() bool { return t.fired.Load() >= int64(total) }, pause)
 	check(t.fired.Swap(0) == int64(total), "too many firings")
 }
 
@@ -82,7 +80,7 @@ func (t *timers) cancelAll() {
 }
 
 func calls() {
-	t, cycles := makeTimers(far, far/2), int(option("cycles"))
+	t, cycles := makeTimers(int(option("live")), far, far/2), int(option("cycles"))
 	t.armAll()
 	t.cancelAll()
 	t.settle()
@@ -104,9 +102,47 @@ func calls() {
 }
 
 func fire() {
-	t := makeTimers(0, seconds("span"))
+	t := makeTimers(int(option("live")), 0, seconds("span"))
 	cpu := cpuTime(processClock)
 	t.armAll()
 	t.awaitFirings(len(t.all), 20*time.Millisecond)
 	report("cpu_ns", float64(cpuTime(processClock)-cpu)/float64(len(t.all)))
+}
+
+// Runs a goroutine on each of `count` equal shares of the timers, and waits for them all.
+func (t *timers) inShares(count int, call func(id int)) {
+	var running sync.WaitGroup
+	running.Add(count)
+	share := len(t.all) / count
+	for first := 0; first < len(t.all); first += share {
+		go func(first int) {
+			defer running.Done()
+			for id := first; id < first+share; id++ {
+				call(id)
+			}
+		}(first)
+	}
+	running.Wait()
+}
+
+// The runtime chooses the threads, so some timers are cancelled where they were armed.
+func across() {
+	count, cycles := int(option("threads")), int(option("cycles"))
+	t := makeTimers(int(option("live"))*count, far, far/2)
+	share := len(t.all) / count
+	var cpu, wall time.Duration
+	for lap := 0; lap < 2; lap++ {
+		cpu, wall = cpuTime(processClock), now()
+		for cycle := 0; cycle < cycles; cycle++ {
+			t.inShares(count, func(id int) { check(!t.all[id].Reset(t.delays[id]), "armed twice") })
+			t.inShares(count, func(id int) {
+				check(t.all[(id+share)%len(t.all)].Stop(), "a cancel failed")
+			})
+		}
+		wall = now() - wall
+		t.settle()
+	}
+	pairs := float64(cycles * len(t.all))
+	report("pair_ns", float64(wall)/pairs)
+	report("pair_cpu_ns", float64(cpuTime(processClock)-cpu)/pairs)
 }

@@ -1,5 +1,6 @@
-/* Heartbeats on libevent with locks, its loop on a thread of its own, and its cheap coarse clock.
- * All have one period, so they use a common timeout: a queue in place of the heap. */
+/* Heartbeats on libevent with locks, and its loop on a thread of its own. All have one period, so
+ * they use a common timeout: a queue in place of the heap. Unless the option `precise` is set, its
+ * clock moves only once a kernel tick. */
 #include <event2/event.h>
 #include <event2/thread.h>
 #include <pthread.h>
@@ -41,7 +42,11 @@ static void *loop(void *unused)
 void hearts_start(unsigned threads)
 {
     CHECK(threads <= 1 && evthread_use_pthreads() == 0);
-    base = event_base_new();
+    struct event_config *config = event_config_new();
+    CHECK(config);
+    if (option("precise") > 0)
+        event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+    base = event_base_new_with_config(config);
     pthread_t thread;
     CHECK(base && pthread_create(&thread, NULL, loop, NULL) == 0);
 }

@@ -56,7 +56,7 @@ static void steady(void)
 
 /* 0 threads leaves the number to the adapter. */
 const struct workload workloads[] = {
-    {"blocked", blocked, "hearts=20000 beats=15 blockers=8 threads=0"},
-    {"steady", steady, "hearts=10000 period=0.1 seconds=0.6 threads=0"},
+    {"blocked", blocked, "hearts=20000 beats=15 blockers=8 threads=0 precise=0"},
+    {"steady", steady, "hearts=10000 period=0.1 seconds=0.6 threads=0 precise=0"},
     {0},
 };

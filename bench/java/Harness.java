@@ -36,6 +36,7 @@ final class Harness {
             case "crowd" -> Crowd.run();
             case "calls" -> Timers.calls();
             case "fire" -> Timers.fire();
+            case "across" -> Timers.across();
             case "late" -> Timers.late();
             case "blocked" -> Heartbeats.run();
             case "borrow" -> Borrow.run();

@@ -1,4 +1,5 @@
 import java.util.Arrays;
+import java.util.concurrent.Phaser;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** The workloads of timers/workload.c. Each first runs at a small size, to warm the JVM up. */
@@ -105,6 +106,41 @@ final class Timers {
         var timers = new Timers(Harness.count("live"), 0, Harness.seconds("span"));
         System.gc();
         Harness.report("cpu_ns", timers.cpuToFire());
+    }
+
+    private void armAndCancelNext(int own, int share, Phaser phaseEnd) {
+        int next = (own + share) % live;
+        for (int cycles = Harness.count("cycles"); cycles > 0; cycles--) {
+            for (int id = own; id < own + share; id++)
+                handles[id] = peer.arm(count, delays[id]);
+            phaseEnd.arriveAndAwaitAdvance();
+            for (int id = next; id < next + share; id++)
+                cancel(handles[id]);
+            phaseEnd.arriveAndAwaitAdvance();
+        }
+    }
+
+    static void across() throws InterruptedException {
+        int share = Harness.count("live");
+        Thread[] threads = new Thread[Harness.count("threads")];
+        var timers = new Timers(share * threads.length, FAR, FAR / 2);
+        var phaseEnd = new Phaser(threads.length);
+        long cpu = 0, wall = 0;
+        for (int lap = 0; lap < 4; lap++) {
+            Arrays.setAll(
+                threads,
+                i -> new Thread(() -> timers.armAndCancelNext(i * share, share, phaseEnd)));
+            cpu = Harness.processCpu();
+            long began = System.nanoTime();
+            Arrays.stream(threads).forEach(Thread::start);
+            for (Thread thread : threads)
+                thread.join();
+            wall = System.nanoTime() - began;
+            settle();
+        }
+        double pairs = (double)timers.live * Harness.count("cycles");
+        Harness.report("pair_ns", wall / pairs);
+        Harness.report("pair_cpu_ns", (Harness.processCpu() - cpu) / pairs);
     }
 
     private long[] lateness() {

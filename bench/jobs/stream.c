@@ -16,6 +16,7 @@ struct producer {
 static struct stream stream;
 static uint32_t *picks; /* key indices, drawn beforehand and reused in a cycle */
 static size_t pick_mask;
+static uint64_t *key_table;    /* by key index, with stream.table */
 static uint32_t *next_allowed; /* by key, then producer */
 static size_t words_per_key;
 static struct producer **producers;
@@ -56,6 +57,9 @@ void stream_open(struct stream wanted)
     double keys = (double)stream.keys;
     for (size_t i = 0; i <= pick_mask; i++)
         picks[i] = (uint32_t)(stream.zipf ? pow(keys + 1, draw(i)) - 1 : keys * draw(i));
+    key_table = stream.table ? allocate(stream.keys, sizeof *key_table) : NULL;
+    for (size_t i = 0; key_table && i < stream.keys; i++)
+        key_table[i] = (uint64_t)(draw(pick_mask + 1 + i) * 0x1p53) * 2047;
     words_per_key = (stream.producers + WORDS_PER_LINE - 1) / WORDS_PER_LINE * WORDS_PER_LINE;
     next_allowed = allocate(CHECKED_KEYS, words_per_key * sizeof *next_allowed);
     lines = stream.touch ? allocate(stream.keys, sizeof *lines) : NULL;
@@ -81,7 +85,8 @@ void stream_submit(void *state, size_t count)
     for (; count > 0; count--, own.sent++) {
         uint64_t pick = picks[(offset + own.sent) & pick_mask];
         uintptr_t job = pick << 40 | own.index << 32 | own.sent;
-        executor_submit(own.handle, pick * stream.stride, lines ? &lines[pick] : (void *)job);
+        uint64_t key = key_table ? key_table[pick] : pick * stream.stride;
+        executor_submit(own.handle, key, lines ? &lines[pick] : (void *)job);
     }
     producer->sent = own.sent;
 }

@@ -10,6 +10,7 @@ struct stream {
     size_t keys, producers;
     bool zipf;  /* key k has weight about 1 / (k + 1); else all alike */
     bool touch; /* instead, each job's argument is its key's cache line, where it counts itself */
+    bool table; /* keys are random 64-bit numbers, each read from a table as it is submitted */
     uint64_t stride;               /* keys are multiples of this */
     void (*body)(uint32_t number); /* optional: what a job does besides; numbers start at 0 */
 };

@@ -7,6 +7,7 @@ static void flood(void)
                                 .producers = option_count("producers"),
                                 .zipf = option("zipf") > 0,
                                 .touch = option("touch") > 0,
+                                .table = option("table") > 0,
                                 .stride = option_count("stride")});
     report("mjobs_per_s", stream_flood() / 1e6);
 }
@@ -79,7 +80,7 @@ static void sleepers(void)
 }
 
 const struct workload workloads[] = {
-    {"flood", flood, "keys=100000 producers=1 zipf=0 touch=0 stride=1 seconds=1"},
+    {"flood", flood, "keys=100000 producers=1 zipf=0 touch=0 table=0 stride=1 seconds=1"},
     {"paced", paced, "keys=64 rate=1000 seconds=1"},
     {"sleepers", sleepers, "keys=500 count=4000 nap=0.002"},
     {0},

@@ -1,4 +1,5 @@
 /* Workloads that use lanewheel directly, because no C peer has their counterpart. */
+#include <poll.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 
@@ -156,25 +157,50 @@ static void backoff(void)
     report("after", stream_flood() / 1e6);
 }
 
-/* What postponing puts off: filing each timer again as its old deadline comes up. Virtual time runs
- * the same wheel without the wait. The delays are those of timers/workload.c. */
+static bool has_work(void)
+{
+    return poll(&(struct pollfd){.fd = lnw_fd(sched), .events = POLLIN}, 1, 0) == 1;
+}
+
+/* Arms timers over `span` from `first_due`, lets the wheel file them, and postpones them all. False
+ * if that came close to `first_due`. */
+static bool postpone_filed(lnw_timer *timers, size_t live, int64_t first_due, int64_t span)
+{
+    subject_start((lnw_config){.mode = LNW_EMBEDDED});
+    for (size_t i = 0; i < live; i++)
+        CHECK(lnw_at(sched, i, &counted, NULL, first_due + (int64_t)(draw(i) * (double)span),
+                     &timers[i]) == LNW_OK);
+    uint64_t fired = tally(); /* a timer that is due makes the wheel take in those before it */
+    CHECK(lnw_after(sched, 0, &counted, NULL, 0, NULL) == LNW_OK);
+    AWAIT(tally() > fired && !has_work(), subject_turn(0));
+    size_t postponed = 0;
+    for (size_t i = 0; i < live; i++)
+        postponed += lnw_reset(sched, timers[i], HOUR + (int64_t)(draw(live + i) * HOUR)) == LNW_OK;
+    return postponed == live && now() < first_due - span;
+}
+
+/* What postponing puts off: filing each timer again when its old deadline comes up. An embedded
+ * scheduler that is polled only after the last of them does just that work, in real time. */
 static void refile(void)
 {
-    const int64_t far = 120 * SECOND;
+    const int64_t span = 100 * MILLISECOND;
     size_t live = option_count("live");
-    subject_start((lnw_config){.mode = LNW_VIRTUAL});
     lnw_timer *timers = allocate(live, sizeof *timers);
-    for (size_t i = 0; i < live; i++)
-        CHECK(lnw_after(sched, i, &counted, NULL, far + (int64_t)(draw(i) * far / 2), &timers[i]) ==
-              LNW_OK);
-    subject_settle(live);
-    for (size_t i = 0; i < live; i++)
-        CHECK(lnw_reset(sched, timers[i], 2 * far + (int64_t)(draw(live + i) * far / 2)) == LNW_OK);
+    int64_t first_due;
+    int64_t lead = span + (int64_t)live * 100;
+    do {
+        lead += lead / 2;
+        first_due = now() + lead;
+    } while (!postpone_filed(timers, live, first_due, span));
+    sleep_until(first_due + span + 2 * MILLISECOND);
+    CHECK(has_work()); /* or postponing has put nothing off */
 
+    uint64_t fired = tally();
     int64_t cpu = process_cpu();
-    subject_turn(far + far / 2 + SECOND);
+    while (has_work())
+        subject_turn(0);
     report("cpu_ns", (double)(process_cpu() - cpu) / (double)live);
-    CHECK(tally() == 0 && subject_stats().timers == live);
+    CHECK(tally() == fired && subject_stats().timers == live);
 }
 
 static long context_switches(int who)

@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* Only a wheel has a use for `tick`. */
+/* Only a wheel has a use for `tick`, and only lanewheel for the option `release`. */
 void timers_start(size_t count, int64_t tick);
 void timer_arm(size_t id, int64_t delay);
 void timer_postpone(size_t id, int64_t delay);

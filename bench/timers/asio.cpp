@@ -6,7 +6,14 @@
 
 static std::vector<Timer<Executor>> timers;
 // Every wait ends in its handler, a cancelled one too.
-alignas(CACHE_LINE) static size_t waits;
+alignas(CACHE_LINE) static std::atomic<size_t> waits_of_ended_threads;
+static thread_local struct Waits {
+    size_t count = 0;
+    ~Waits()
+    {
+        waits_of_ended_threads += count;
+    }
+} waits;
 alignas(CACHE_LINE) static std::atomic<size_t> handled;
 
 void timers_start(size_t count, int64_t /*tick*/)
@@ -19,7 +26,7 @@ void timers_start(size_t count, int64_t /*tick*/)
 
 void timer_arm(size_t id, int64_t delay)
 {
-    waits++;
+    waits.count++;
     timers[id].expires_after(std::chrono::nanoseconds(delay));
     timers[id].async_wait([id](const asio::error_code &cancelled) {
         if (!cancelled)
@@ -45,5 +52,5 @@ void timers_turn(int64_t patience)
 
 size_t timers_live(void)
 {
-    return waits - handled;
+    return waits_of_ended_threads + waits.count - handled;
 }

@@ -1,4 +1,6 @@
 /* Timers: the cost of each call, of firing, and of a live timer in memory; and lateness. */
+#include <pthread.h>
+
 #include "timers/adapter.h"
 
 #define FAR (120 * SECOND) /* no run lasts this long */
@@ -50,9 +52,9 @@ static void await_firings(uint64_t total, int64_t patience)
  * cancelled one has to be gone. */
 static void settle(size_t expected)
 {
-    static uint64_t settles;
+    uint64_t total = tally() + 1;
     timer_arm(live, 0);
-    await_firings(++settles, 2 * MILLISECOND);
+    await_firings(total, 2 * MILLISECOND);
     AWAIT(timers_live() == expected, timers_turn(2 * MILLISECOND));
 }
 
@@ -121,22 +123,74 @@ static void calls(void)
     }
 }
 
+static void arm_and_fire(void)
+{
+    uint64_t total = tally() + live;
+    arm_all();
+    await_firings(total, 20 * MILLISECOND);
+}
+
+/* The first round makes memory resident, as the JVM's heap and the peers' timers are. It leaves a
+ * free list in address order, unless `shuffled` lets it fire too. */
 static void fire(void)
 {
     start(option_count("live"), FAR, option_seconds("span"));
-    arm_all(); /* to warm up: the JVM's heap and the peers' timers are already resident */
+    arm_all();
     for (size_t id = live; id-- > 0;) {
         timer_cancel(id);
         delays[id] -= FAR;
     }
     settle(0);
+    if (option("shuffled") > 0)
+        arm_and_fire();
 
-    uint64_t total = tally() + live;
     int64_t cpu = process_cpu();
-    arm_all();
-    await_firings(total, 20 * MILLISECOND);
+    arm_and_fire();
     report("cpu_ns", (double)(process_cpu() - cpu) / (double)live);
     AWAIT(timers_live() == 0, timers_turn(MILLISECOND));
+}
+
+static pthread_barrier_t phase_end;
+
+/* Each thread arms its share of the timers, and then cancels the next thread's. */
+static void *arm_and_cancel_next(void *index)
+{
+    size_t share = live / option_count("threads");
+    size_t own = (uintptr_t)index * share;
+    size_t next = (own + share) % live;
+    for (size_t cycles = option_count("cycles"); cycles > 0; cycles--) {
+        for (size_t id = own; id < own + share; id++)
+            timer_arm(id, delays[id]);
+        pthread_barrier_wait(&phase_end);
+        for (size_t id = next; id < next + share; id++)
+            timer_cancel(id);
+        pthread_barrier_wait(&phase_end);
+    }
+    return NULL;
+}
+
+/* The first lap warms up. */
+static void across(void)
+{
+    size_t count = option_count("threads");
+    start(option_count("live") * count, FAR, FAR / 2);
+    CHECK(pthread_barrier_init(&phase_end, NULL, (unsigned)count) == 0);
+    pthread_t *threads = allocate(count, sizeof *threads);
+    int64_t cpu = 0;
+    int64_t wall = 0;
+    for (int lap = 0; lap < 2; lap++) {
+        cpu = process_cpu();
+        int64_t began = now();
+        for (size_t i = 0; i < count; i++)
+            CHECK(pthread_create(&threads[i], NULL, arm_and_cancel_next, (void *)i) == 0);
+        for (size_t i = 0; i < count; i++)
+            pthread_join(threads[i], NULL);
+        wall = now() - began;
+        settle(0);
+    }
+    double pairs = (double)(live * option_count("cycles"));
+    report("pair_ns", (double)wall / pairs);
+    report("pair_cpu_ns", (double)(process_cpu() - cpu) / pairs);
 }
 
 static void memory(void)
@@ -167,9 +221,10 @@ static void late(void)
 }
 
 const struct workload workloads[] = {
-    {"calls", calls, "live=10000 cycles=30 tick=0.001"},
-    {"fire", fire, "live=1000000 span=1 tick=0.001"},
-    {"memory", memory, "live=1000000 tick=0.001"},
-    {"late", late, "due=20000 far=0 lead=0.1 span=1 tick=0.001"},
+    {"calls", calls, "live=10000 cycles=30 tick=0.001 release=0"},
+    {"fire", fire, "live=1000000 span=1 shuffled=0 tick=0.001 release=0"},
+    {"across", across, "threads=2 live=10000 cycles=20 tick=0.001 release=0"},
+    {"memory", memory, "live=1000000 tick=0.001 release=0"},
+    {"late", late, "due=20000 far=0 lead=0.1 span=1 tick=0.001 release=0"},
     {0},
 };

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from itertools import combinations
 
-from ..model import STATIC, Limit, Row, Table
+from ..model import Limit, Table
 from .rows import Commands, row, static, versus
 
 PAIR_SEED, PAIR_COUNT = 1, 8
@@ -62,12 +62,13 @@ def isolation_tables() -> list[Table]:
         threads.append(row(name, commands, "peak_threads",
                            *([Limit(32)] if name == "mutex" else [])))
         work.append(row(name, commands, "trouble_per_s"))
-    one_stripe: Row = row("two keys, jobs of 1 us", {STATIC: versus(
-        "load", [], "stripe", count=800_000, burn=0.000001, seconds=0.2)[STATIC]},
-        "percent_of_ideal", Limit(115))
+    stripe = static(versus("load", [], "stripe", count=800_000, burn=0.000001, seconds=0.2))
+    one_stripe = row("two keys, jobs of 1 us", stripe, "percent_of_ideal", Limit(115))
     return [
-        Table("isolation", "Heartbeats' lateness beside each trouble", "us at p99", timers),
-        Table("isolation-jobs", "Idle keys' wait beside each trouble", "us at p99", jobs),
+        Table("isolation", "Heartbeats' lateness beside each trouble", "us at p99", timers,
+              chart=True, logarithmic=True),
+        Table("isolation-jobs", "Idle keys' wait beside each trouble", "us at p99", jobs,
+              chart=True, logarithmic=True),
         Table("isolation-threads", "Threads at the peak", "threads", threads, ranked=False),
         Table("isolation-work", "The troubles' own progress", "attempts/s", work, ranked=False),
         Table("stripe", "Keys that share a stripe", "% of two CPUs' ideal time", [one_stripe]),

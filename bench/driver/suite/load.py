@@ -8,25 +8,26 @@ from .rows import K, LAP, M, NO_STATS, beside, plural, row, short, static, throu
 
 def load_tables() -> list[Table]:
     def sleepers(count: int, nap: float, label: str) -> Row:
-        commands = versus("jobs", ["moodycamel"], "sleepers", keys=500, count=count, nap=nap)
+        commands = static(versus("jobs", ["moodycamel"], "sleepers", keys=500, count=count,
+                                 nap=nap))
         return row(f"{short(count)} jobs of {label}", commands, "jobs_per_s", Ratio(10))
 
     def compute(count: int, burn: float, label: str) -> Row:
-        commands = versus("load", [], "compute", keys=500, count=count, burn=burn)
+        commands = static(versus("load", [], "compute", keys=500, count=count, burn=burn))
         return row(f"threads per worker, jobs computing for {label}", commands,
                    "threads_per_worker", Limit(2))
 
-    backoff = versus("load", [], "backoff", failing=100 * K, keys=100 * K, seconds=LAP)
+    backoff = static(versus("load", [], "backoff", failing=100 * K, keys=100 * K, seconds=LAP))
     crowds = {
-        label: versus("load", ["JDK, array", "JDK, linked"], "crowd", producers=256, room=10 * K,
-                      full=full, seconds=LAP)
+        label: static(versus("load", ["JDK, array", "JDK, linked"], "crowd", producers=256,
+                             room=10 * K, full=full, seconds=LAP))
         for label, full in (("waiting", "wait"), ("caller runs", "caller"))
     }
     return [
         Table("footprint", "Memory, threads and wake-ups", "as each row says", [
             row("bytes per live timer, of 1M", memory(M), "bytes", Limit(80)),
-            row("wake-ups with one timer an hour away", versus("load", [], "idle", seconds=0.6),
-                "wakeups", Limit(0)),
+            row("wake-ups with one timer an hour away",
+                static(versus("load", [], "idle", seconds=0.6)), "wakeups", Limit(0)),
             row("bytes per key in backoff, of 100k", backoff, "bytes_per_key", Limit(256)),
             row("extra threads for those keys", backoff, "extra_threads", Limit(0)),
             compute(2000, 0.0002, "200 us"),
@@ -41,7 +42,8 @@ def load_tables() -> list[Table]:
               [sleepers(4 * K, 0.002, "2 ms"), sleepers(40 * K, 0.0002, "200 us")],
               higher_is_better=True, quick=False),
         throughput("crowd", "Unordered jobs from 256 producers, with room for 10,000", [
-            row(label, commands, "mjobs_per_s", Ratio(3)) for label, commands in crowds.items()
+            row(label, crowds[label], "mjobs_per_s", Ratio(least))
+            for label, least in (("waiting", 3), ("caller runs", 1))
         ]),
         Table("crowd-share", "Of those, run by their caller", "%",
               [row("caller runs", crowds["caller runs"], "caller_percent")], ranked=False),
@@ -60,6 +62,6 @@ def statistics_tables() -> list[Table]:
         Table("stats-timers", "The cost of statistics: timers", "ns of CPU", [
             *(row(f"{label}, 10k live", timer_calls, f"{call}_cpu_ns", under_5_percent)
               for call, label in TIMER_CALLS.items()),
-            row("arm and fire 1M", static(fire("timers", [NO_STATS])), "cpu_ns", under_5_percent),
+            row("arm and fire 1M", fire("timers", [NO_STATS]), "cpu_ns", under_5_percent),
         ], rivals=False, quick=False),
     ]

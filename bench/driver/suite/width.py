@@ -9,13 +9,15 @@ MODES = ("threaded", "embedded", "virtual")
 
 
 def feature_table(mode: str) -> Table:
-    commands = versus("features", [], "costs", mode=mode, batch=30011, seconds=0.01)
+    commands = static(versus("features", [], "costs", mode=mode, batch=30011, seconds=0.01))
     shared = ["among_others", "release", "unique_keep", "unique_replace", "retry_policy",
               "one_retry", "context_hooks", *(["pinned"] if mode == "threaded" else [])]
     jobs_only = ["max_per_key", "drop_oldest", "defer", "group", "unordered", "urgent"]
+    least = {"among_others": 0.9} | dict.fromkeys(
+        ("unique_keep", "unique_replace", "max_per_key", "group"), 1 / 3)
     rows = [
         beside(row(f"{work}: {feature}", commands, f"{work}: {feature}",
-                   Ratio(0.9 if feature == "among_others" else 1 / 5)),
+                   Ratio(least.get(feature, 1 / 5))),
                "plain", commands, f"{work}: plain")
         for work in ("job", "fire", "cancel")
         for feature in shared + (jobs_only if work == "job" else [])
@@ -26,9 +28,7 @@ def feature_table(mode: str) -> Table:
 
 def width_tables() -> list[Table]:
     def every_call(label: str, workload: str, **options: Value) -> dict[str, Cell]:
-        commands = versus("calls", [], workload, count=50021, **options)
-        return {column.replace(STATIC, label): Cell(each, None)
-                for column, each in commands.items()}
+        return {label: Cell(versus("calls", [], workload, count=50021, **options)[STATIC], None)}
 
     def sized(size: int, pattern: str, **options: Value) -> Row:
         commands = versus("churn", ["mimalloc", "tcmalloc"], pattern, size=size, threads=2,
@@ -37,8 +37,8 @@ def width_tables() -> list[Table]:
 
     by_mode = {k: v for mode in MODES for k, v in every_call(mode, "scheduler", mode=mode).items()}
     patterns = [
-        row(name, versus("jobs", ["moodycamel"], "flood", keys=keys, producers=3, stride=stride,
-                         seconds=0.1), "mjobs_per_s")
+        row(name, static(versus("jobs", ["moodycamel"], "flood", keys=keys, producers=3,
+                                stride=stride, seconds=0.1)), "mjobs_per_s")
         for name, keys, stride in (("7 keys", 7, 1), ("3,001 multiples of 4,096", 3001, 4096),
                                    ("30,011 keys in the top bits", 30011, 2**48))
     ]
@@ -49,7 +49,7 @@ def width_tables() -> list[Table]:
               [Row("", every_call(STATIC, "pools"))], quick=False),
         throughput("patterns", "Other key patterns, 3 producers", patterns, quick=False),
         throughput("chains", "Jobs that each submit their key's next", [
-            row(plural(keys, "key"), versus("load", [], "chains", keys=keys, seconds=0.1),
+            row(plural(keys, "key"), static(versus("load", [], "chains", keys=keys, seconds=0.1)),
                 "mjobs_per_s") for keys in (1, 5, 1009)
         ], quick=False),
         Table("sizes", "Other node sizes, 2 threads", "ns per get and put",
@@ -71,7 +71,7 @@ def scale_tables() -> list[Table]:
         beside(row(f"{label}, ns of CPU", big, f"{call}_cpu_ns", Ratio(0.5)), "1M live", small)
         for call, label in TIMER_CALLS.items()
     ]
-    timers.append(beside(row("bytes per timer", static(memory(10 * M)), "bytes", Ratio(0.95)),
+    timers.append(beside(row("bytes per timer", memory(10 * M), "bytes", Ratio(0.95)),
                          "1M live", memory(M)))
     timers.append(beside(row("bytes per key in backoff", static(held(10 * M)), "bytes_per_key",
                              Ratio(0.95)), "1M live", held(M)))
