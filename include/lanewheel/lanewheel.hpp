@@ -220,7 +220,9 @@ struct task : lnw_task {
                                             duration cap = std::chrono::seconds(0),
                                             double jitter = 0) const noexcept
     {
-        return with(&lnw_task::retry, lnw_retry{attempts, base, cap, jitter});
+        task copy = *this;
+        copy.retry = {attempts, base, cap, jitter};
+        return copy;
     }
 
     /** A copy with any other field set, as in `with(&lnw_task::unique, LNW_UNIQUE_KEEP)`. */

@@ -16,8 +16,10 @@ static lnw_next finish(const lnw_call *call, void *arg)
     return LNW_DONE;
 }
 
-/* It reads the CPU quota, rings and reads the descriptor, closes it, and joins threads. */
-static bool live_a_schedulers_life(lnw_mode mode)
+/* It reads the CPU quota, rings and reads the descriptor, closes it, and joins threads. It is
+ * out of line because AddressSanitizer trips over the locals of a frame that a cancellation
+ * unwinds. */
+__attribute__((noinline)) static bool live_a_schedulers_life(lnw_mode mode)
 {
     static const lnw_task task = {.run = finish};
     lnw_sched *sched;
