@@ -16,22 +16,13 @@ using namespace std::chrono_literals;
 
 static thread_local size_t allocations;
 
-// Out of line, or gcc takes new and free() for a mismatch.
-__attribute__((noinline)) void *operator new(size_t size)
+// The linker sends operator new(size_t) through here.
+extern "C" void *__real__Znwm(size_t size);
+
+extern "C" void *__wrap__Znwm(size_t size)
 {
     allocations++;
-    void *memory = std::malloc(size);
-    return memory ? memory : throw std::bad_alloc();
-}
-
-__attribute__((noinline)) void operator delete(void *memory) noexcept
-{
-    std::free(memory);
-}
-
-__attribute__((noinline)) void operator delete(void *memory, size_t /*size*/) noexcept
-{
-    std::free(memory);
+    return __real__Znwm(size);
 }
 
 namespace
