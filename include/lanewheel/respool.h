@@ -7,8 +7,9 @@
  *      activate, validate, (the loan), validate, passivate
  *
  *  A resource made for a borrower is lent after its first validate. Maintenance checks an idle one
- *  with activate, validate, passivate. One that fails any hook is destroyed at once. Hooks run on
- *  the calling thread with no lock held, one at a time for each resource.
+ *  with activate, validate, passivate. One that fails any hook is destroyed at once. Hooks run with
+ *  no lock held, one at a time for each resource: on the calling thread, or for maintenance in jobs
+ *  of the pool's scheduler.
  *
  *  In a forked child, an inherited pool answers ::LNW_EFORKED.
  */
@@ -33,6 +34,15 @@ typedef struct {
     uint64_t id;    /**< Private. */
 } lnw_lease;
 
+/** Why a borrow timed out: see lnw_respool_timeout_cause(). */
+typedef enum {
+    LNW_TIMEOUT_NONE,      /**< It did not. */
+    LNW_TIMEOUT_EXHAUSTED, /**< The pool was at its `max`, and its resources were in use. */
+    /** No good resource could be made: creates were failing, most of the pool was waiting for one
+     *  to return, or the time went on a check that failed. */
+    LNW_TIMEOUT_UNAVAILABLE
+} lnw_timeout_cause;
+
 /** A lease held past lnw_respool_config.leak_after. Valid until the hook returns. */
 typedef struct {
     /** Only to tell which one: its borrower may be using or discarding it right now. */
@@ -46,7 +56,7 @@ typedef struct {
 
 /** `create`, `destroy` and `max` are required; any other zero field means the default, or off.
  *  Settings marked "timed" need `sched`. They are judged by maintenance, so they act up to two of
- *  its periods late, and never early. Fields marked "live" are changed by
+ *  its periods late, whatever a resource's hooks do. Fields marked "live" are changed by
  *  lnw_respool_set_limits(). */
 typedef struct {
     void *(*create)(void *user);                  /**< Makes a resource. NULL: it failed. */
@@ -62,13 +72,16 @@ typedef struct {
     lnw_sched *sched;
     lnw_ns maintain_every; /**< Timed. The period of maintenance. Default 1 s. */
     lnw_ns idle_timeout;   /**< Timed. Evicts what was unused this long, except for the spares. */
-    /** Timed. Evicts what is this old. One that is out is destroyed when it comes back. */
+    /** Timed. Each resource expires in the last quarter of this time, so that those made together
+     *  are not replaced together. It is not lent again; one that is out is destroyed on its return.
+     */
     lnw_ns max_lifetime;
     lnw_ns leak_after; /**< Timed. A lease this old is counted as a leak and reported, once. */
 
     bool (*activate)(void *resource, void *user);  /**< Optional. Wakes an idle resource. */
     bool (*passivate)(void *resource, void *user); /**< Optional. Readies one to lie idle. */
-    /** Optional, and needs `leak_after`. Called by maintenance. The resource is left alone. */
+    /** Optional, and needs `leak_after`. Called for one leak at a time: by a timer, or by a waiting
+     *  borrower when the scheduler is held up. The resource is left alone. */
     void (*on_leak)(const lnw_leak *leak, void *user);
     /** Record each borrow's stack, which takes about a microsecond. Needs `leak_after`. */
     bool leak_backtrace;
@@ -85,10 +98,13 @@ LNW_API lnw_status lnw_respool_create(const lnw_respool_config *config, lnw_resp
 
 /** Lends an idle resource, at best the one that this thread last returned, or makes one, or waits
  *  for one. Waiters are served in order. Returns go straight to one that has waited a millisecond;
- *  until then a newcomer may pass it. A failed create is retried, from the back of the line, after
- *  1 ms, doubling to 250 ms. The timeout is in real time, does not interrupt a hook, and leaves out
- *  the check of the first resource found. 0 tries each idle resource and one create; ::LNW_NEVER
- *  waits. `*out` is zeroed on a failure.
+ *  until then a newcomer may pass it. If an idle resource fails its check, the borrow makes a new
+ *  one and leaves the others to maintenance. While creates fail, the whole pool tries one at a
+ *  time, with waits that double from 1 ms to 250 ms, less jitter.
+ *
+ *  The timeout is in real time, does not interrupt a hook, and leaves out the check of the first
+ *  resource found. 0 tries each idle resource, and one create if the backoff allows; ::LNW_NEVER
+ *  waits. After a failure `out->resource` is NULL and there is nothing to return.
  *  @return ::LNW_OK, ::LNW_ETIMEDOUT, ::LNW_ENOMEM, or ::LNW_ESTOPPED once the pool is closed. */
 LNW_API lnw_status lnw_respool_borrow(lnw_respool *pool, lnw_ns timeout, lnw_lease *out);
 
@@ -98,6 +114,10 @@ LNW_API lnw_status lnw_respool_borrow_at(lnw_respool *pool, lnw_ns timeout, lnw_
 
 /** Makes each borrow record its own file and line. */
 #define lnw_respool_borrow(...) lnw_respool_borrow_at(__VA_ARGS__, __FILE__, __LINE__)
+
+/** Tells "the server is down" from "the pool is too small", given the lease that a borrow wrote
+ *  when it answered ::LNW_ETIMEDOUT. For any other lease it is ::LNW_TIMEOUT_NONE. */
+LNW_API lnw_timeout_cause lnw_respool_timeout_cause(lnw_lease lease);
 
 /** Ends a loan, from any thread. Needs no memory.
  *  @return ::LNW_OK, also if the resource had gone bad; ::LNW_ESTALE for a used or zero lease;
@@ -147,6 +167,7 @@ typedef struct {
     uint64_t waits;           /**< Borrows that slept. */
     lnw_ns wait_total;        /**< The sum of those waits. */
     uint64_t timeouts;        /**< Borrows answered with ::LNW_ETIMEDOUT. */
+    uint64_t unavailable;     /**< Of those, with ::LNW_TIMEOUT_UNAVAILABLE. */
     uint64_t created;         /**< Resources made. */
     uint64_t create_failures; /**< Creates that returned NULL. */
     uint64_t destroyed;       /**< Resources destroyed, for any reason. */

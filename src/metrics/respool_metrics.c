@@ -26,6 +26,8 @@ static void write_loans(struct exposition *out, const lnw_respool_stats *stats)
     exposition_gauge(out, "waiters", "Borrowers that wait their turn.", stats->waiters);
     exposition_summary(out, "wait_seconds", "Borrowers' waits.", stats->waits, stats->wait_total);
     exposition_counter(out, "timeouts_total", "Borrows that timed out.", stats->timeouts);
+    exposition_counter(out, "unavailable_total", "Timeouts because no resource could be made.",
+                       stats->unavailable);
     exposition_counter(out, "leaks_total", "Leases held for too long.", stats->leaks);
 }
 

@@ -22,7 +22,7 @@ void demand_fall(struct demand *demand)
     atomic_fetch_sub_explicit(&demand->in_use, 1, memory_order_relaxed);
 }
 
-size_t demand_sample(struct demand *demand, lnw_ns now, lnw_ns window)
+void demand_sample(struct demand *demand, lnw_ns now, lnw_ns window)
 {
     size_t peak = atomic_exchange_explicit(&demand->peak, 0, memory_order_relaxed);
     raise_peak(demand, atomic_load_explicit(&demand->in_use, memory_order_relaxed));
@@ -36,5 +36,10 @@ size_t demand_sample(struct demand *demand, lnw_ns now, lnw_ns window)
     for (slot = 0; slot <= DEMAND_STEPS; slot++)
         if (step - demand->history[slot].step <= DEMAND_STEPS)
             peak = MAX_OF(peak, demand->history[slot].peak);
-    return peak;
+    atomic_store_explicit(&demand->window_peak, peak, memory_order_relaxed);
+}
+
+size_t demand_peak(struct demand *demand)
+{
+    return atomic_load_explicit(&demand->window_peak, memory_order_relaxed);
 }

@@ -1,45 +1,62 @@
 /* Calls the user's hooks, with no lock held. */
 #include "resource/hooks.h"
 
-#include <lanewheel/sched.h>
+#include "os/clock.h"
 
-static bool passes(lnw_respool *pool, struct entry *entry, bool (*hook)(void *, void *))
+typedef bool hook_function(void *resource, void *user);
+
+static bool passes(const struct hooks *hooks, struct slot *slot, hook_function *hook)
 {
-    if (!hook || hook(entry_resource(entry), pool->config.user))
+    if (!hook || hook(slot_resource(slot), hooks->config->user))
         return true;
-    stock_empty(&pool->stock, entry, &pool->stock.stats.invalid);
+    slots_empty(hooks->slots, slot, DESTROY_INVALID);
     return false;
 }
 
-bool hooks_validate(lnw_respool *pool, struct entry *entry)
+/* Resources that were made together must not expire together. So each slot gives up its own share
+ * of the last quarter of the lifetime. Multiples of the golden ratio spread evenly for any count.
+ */
+static lnw_ns lifetime_in(const struct slot *slot, lnw_ns max_lifetime)
 {
-    return passes(pool, entry, pool->config.validate);
+    if (max_lifetime == 0)
+        return LNW_NEVER;
+    uint32_t share = (slot->index - 1) * UINT32_C(0x9E3779B9) >> 22; /* in 1,024ths */
+    return max_lifetime - max_lifetime / 4 / 1024 * share;
 }
 
-bool hooks_create(lnw_respool *pool, struct entry *entry)
+bool hooks_create(const struct hooks *hooks, struct slot *slot)
 {
-    void *resource = pool->config.create(pool->config.user);
-    stock_lock(&pool->stock);
-    ++*(resource ? &pool->stock.stats.created : &pool->stock.stats.create_failures);
-    lnw_ns now = pool->maintained ? lnw_now(pool->config.sched) : LNW_NEVER;
-    stock_unlock(&pool->stock);
-    /* Release: maintenance that reads either also sees that the entry has moved on. */
-    atomic_store_explicit(&entry->born, now, memory_order_release);
-    atomic_store_explicit(&entry->resource, resource, memory_order_release);
-    return resource && hooks_validate(pool, entry);
+    const lnw_respool_config *config = hooks->config;
+    void *resource = config->create(config->user);
+    if (!resource) {
+        slots_record_create(hooks->slots, CREATE_FAILED);
+        return false;
+    }
+    lnw_ns now = sched_ref_now(hooks->clock);
+    slot_fill(slot, resource, now, time_add(now, lifetime_in(slot, config->max_lifetime)));
+    bool valid = !config->validate || config->validate(resource, config->user);
+    slots_record_create(hooks->slots, valid ? CREATE_OK : CREATE_INVALID);
+    if (!valid)
+        slots_empty(hooks->slots, slot, DESTROY_INVALID);
+    return valid;
 }
 
-bool hooks_wake(lnw_respool *pool, struct entry *entry)
+bool hooks_validate(const struct hooks *hooks, struct slot *slot)
 {
-    return passes(pool, entry, pool->config.activate) && hooks_validate(pool, entry);
+    return passes(hooks, slot, hooks->config->validate);
 }
 
-bool hooks_put_away(lnw_respool *pool, struct entry *entry)
+bool hooks_check(const struct hooks *hooks, struct slot *slot)
 {
-    bool good = entry_resource(entry) && passes(pool, entry, pool->config.passivate);
+    return passes(hooks, slot, hooks->config->activate) && hooks_validate(hooks, slot);
+}
+
+bool hooks_release(const struct hooks *hooks, struct slot *slot)
+{
+    bool good = slot_resource(slot) && passes(hooks, slot, hooks->config->passivate);
     if (good)
-        stock_shelve(&pool->stock, entry);
+        slots_put_idle(hooks->slots, slot);
     else
-        stock_vacate(&pool->stock, entry);
+        slots_vacate(hooks->slots, slot);
     return good;
 }

@@ -1,151 +1,196 @@
-/* A pass over every entry. Borrow and return read no clock, so an entry's time idle or on loan is
- * counted from the first pass that saw it in its present phase. */
+/* The timers and the jobs. They use only the scheduler's public calls. */
 #include "resource/maintenance.h"
 
-#include <lanewheel/sched.h>
+#include <lanewheel/job.h>
+#include <lanewheel/timer.h>
 
-#include "resource/hooks.h"
+/* An action whose jobs are slow or stuck gets one more each period, up to this many. */
+enum { MOST_JOBS_PER_ACTION = 4 };
 
-/* How many resources the demand calls for. */
-static size_t demanded(const lnw_respool *pool, const lnw_respool_stats *stats)
+static void retain(struct maintenance *maintenance)
 {
-    double exact = MIN_OF((double)stats->demand * pool->config.demand_factor, (double)stats->max);
-    size_t whole = (size_t)exact;
-    return whole + ((double)whole < exact);
+    atomic_fetch_add_explicit(&maintenance->references, 1, memory_order_relaxed);
 }
 
-/* How many idle resources there are beyond the spares and the demand. Negative: too few. */
-static ptrdiff_t count_surplus(lnw_respool *pool)
+static void release(struct maintenance *maintenance)
 {
-    lnw_respool_stats stats;
-    lnw_respool_stats_get(pool, &stats);
-    ptrdiff_t beyond_spares = (ptrdiff_t)stats.idle - (ptrdiff_t)stats.min_idle;
-    ptrdiff_t beyond_demand = (ptrdiff_t)(stats.created - stats.destroyed - demanded(pool, &stats));
-    return MIN_OF(beyond_spares, beyond_demand);
+    /* Acq_rel: every holder's use comes before the last holder's free. */
+    if (atomic_fetch_sub_explicit(&maintenance->references, 1, memory_order_acq_rel) == 1)
+        maintenance->on_unused(maintenance);
 }
 
-static bool add_spare(lnw_respool *pool)
+/* The actions. Each is given a held slot, and lets go of it. */
+
+static bool make_spare(struct maintenance *maintenance, struct slot *slot)
 {
-    stock_lock(&pool->stock);
-    struct entry *entry = stock_take_vacant(&pool->stock);
-    stock_unlock(&pool->stock);
-    if (!entry)
-        return false;
-    hooks_create(pool, entry);
-    return hooks_put_away(pool, entry);
+    hooks_create(maintenance->hooks, slot);
+    bool made = hooks_release(maintenance->hooks, slot);
+    if (!made)
+        plan_pause_creates(maintenance->plan);
+    return made;
 }
 
-/* Takes on the part of the shortfall that no other refill has. Acquire: the count includes each
- * spare that a release in maintenance_refill() has taken off the plan. */
-static ptrdiff_t plan_spares(lnw_respool *pool)
+static void check(struct maintenance *maintenance, struct slot *slot)
 {
-    for (;;) {
-        ptrdiff_t planned = atomic_load_explicit(&pool->planned_spares, memory_order_acquire);
-        ptrdiff_t missing = -count_surplus(pool);
-        if (missing <= planned)
-            return 0;
-        if (atomic_compare_exchange_strong_explicit(&pool->planned_spares, &planned, missing,
-                                                    memory_order_relaxed, memory_order_relaxed))
-            return missing - planned;
-    }
+    hooks_check(maintenance->hooks, slot);
+    if (!hooks_release(maintenance->hooks, slot))
+        maintenance_check_all(maintenance);
 }
 
-void maintenance_refill(lnw_respool *pool)
+static void evict(struct maintenance *maintenance, struct slot *slot)
 {
-    ptrdiff_t left = plan_spares(pool);
-    for (; left > 0 && add_spare(pool); left--)
-        atomic_fetch_sub_explicit(&pool->planned_spares, 1, memory_order_release);
-    atomic_fetch_sub_explicit(&pool->planned_spares, left, memory_order_release);
+    slots_empty(maintenance->slots, slot, DESTROY_EVICTED);
+    slots_vacate(maintenance->slots, slot);
 }
 
-static bool has_passed(lnw_ns setting, lnw_ns elapsed)
+static void renew(struct maintenance *maintenance, struct slot *slot)
 {
-    return setting > 0 && elapsed >= setting;
-}
-
-static void report_leak(lnw_respool *pool, struct entry *entry, lnw_ns age)
-{
-    if (entry->reported)
-        return;
-    void *frames[ENTRY_FRAMES];
-    const char *file = atomic_load_explicit(&entry->file, memory_order_acquire);
-    lnw_leak leak = {.resource = entry_resource(entry),
-                     .age = age,
-                     .file = file ? file : "",
-                     .line = atomic_load_explicit(&entry->line, memory_order_acquire),
-                     .frames = frames,
-                     .frame_count =
-                         atomic_load_explicit(&entry->frame_count, memory_order_acquire)};
-    for (int i = 0; i < leak.frame_count; i++)
-        frames[i] = atomic_load_explicit(&entry->frames[i], memory_order_acquire);
-    if (phase_of(entry_word(entry)) != entry->seen_phase)
-        return; /* it has just come back, and those may describe a later loan */
-    entry->reported = true;
-    stock_count(&pool->stock, &pool->stock.stats.leaks);
-    if (pool->config.on_leak)
-        pool->config.on_leak(&leak, pool->config.user);
-}
-
-/* At least how long the entry has been in `phase`. */
-static lnw_ns time_in_phase(lnw_respool *pool, struct entry *entry, uint64_t phase)
-{
-    lnw_ns now = lnw_now(pool->config.sched);
-    if (phase != entry->seen_phase) {
-        entry->seen_phase = phase;
-        entry->seen_since = now;
-        entry->reported = false;
-    }
-    /* A spare that replaces another, with no loan between them, is in the same phase. */
-    lnw_ns born = entry_born(entry);
-    return now - MAX_OF(entry->seen_since, born);
-}
-
-/* Returns whether the resource was destroyed. */
-static bool tend_idle(lnw_respool *pool, struct entry *entry, lnw_ns idle_for, ptrdiff_t surplus)
-{
-    const lnw_respool_config *config = &pool->config;
-    bool unneeded = config->demand_factor > 0 || has_passed(config->idle_timeout, idle_for);
-    bool evict = respool_has_expired(pool, entry) || (surplus > 0 && unneeded);
-    if (!(evict || hooks_can_fail(config)) || !entry_hold(entry, entry->seen_phase))
-        return false;
-    if (evict)
-        stock_empty(&pool->stock, entry, &pool->stock.stats.evicted);
+    slots_empty(maintenance->slots, slot, DESTROY_EVICTED);
+    if (plan_may_create(maintenance->plan) && !slots_are_over_limit(maintenance->slots))
+        make_spare(maintenance, slot);
     else
-        hooks_wake(pool, entry);
-    return !hooks_put_away(pool, entry);
+        slots_vacate(maintenance->slots, slot);
 }
 
-/* Returns check this too, since a pass may never catch a busy resource idle. */
-static void advance_oldest_birth(lnw_respool *pool)
+static void carry_out(struct maintenance *maintenance, enum action action, struct slot *slot)
 {
-    lnw_ns lifetime = pool->config.max_lifetime;
-    if (lifetime)
-        atomic_store_explicit(&pool->oldest_birth, lnw_now(pool->config.sched) - lifetime + 1,
-                              memory_order_relaxed);
+    if (action == ACTION_EVICT)
+        evict(maintenance, slot);
+    else if (action == ACTION_RENEW)
+        renew(maintenance, slot);
+    else if (action == ACTION_CHECK)
+        check(maintenance, slot);
+    else
+        make_spare(maintenance, slot);
+    plan_finish(maintenance->plan, action);
 }
 
-static void sample_demand(lnw_respool *pool)
+void maintenance_refill(struct maintenance *maintenance)
 {
-    size_t peak =
-        demand_sample(&pool->demand, lnw_now(pool->config.sched), pool->config.demand_window);
-    stock_lock(&pool->stock);
-    pool->stock.stats.demand = peak;
-    stock_unlock(&pool->stock);
-}
-
-void maintenance_run(lnw_respool *pool)
-{
-    advance_oldest_birth(pool);
-    sample_demand(pool);
-    ptrdiff_t surplus = count_surplus(pool);
-    for (uint32_t index = stock_entry_count(&pool->stock); index > 0; index--) {
-        struct entry *entry = stock_entry(&pool->stock, index);
-        uint64_t phase = phase_of(entry_word(entry));
-        lnw_ns age = time_in_phase(pool, entry, phase);
-        if (state_of(phase) == ENTRY_IDLE)
-            surplus -= tend_idle(pool, entry, age, surplus);
-        else if (state_of(phase) == ENTRY_BORROWED && has_passed(pool->config.leak_after, age))
-            report_leak(pool, entry, age);
+    bool going = true;
+    for (size_t left = plan_take_shortfall(maintenance->plan); left > 0; left--) {
+        struct slot *slot = going ? slots_take_vacant(maintenance->slots) : NULL;
+        going = slot && make_spare(maintenance, slot);
+        plan_finish(maintenance->plan, ACTION_CREATE);
     }
-    maintenance_refill(pool);
+}
+
+void maintenance_check_all(struct maintenance *maintenance)
+{
+    lnw_sched *sched = sched_ref_lock(maintenance->sched);
+    if (sched && plan_suspect_all(maintenance->plan, lnw_now(sched)))
+        lnw_reset(sched, maintenance->plan_timer, 0);
+    sched_ref_unlock(maintenance->sched);
+}
+
+/* The jobs. */
+
+static void submit_job(lnw_sched *sched, struct action_jobs *jobs);
+
+static lnw_next run_job(const lnw_call *call, void *arg)
+{
+    struct action_jobs *jobs = arg;
+    struct slot *slot = plan_take(jobs->maintenance->plan, jobs->action);
+    if (slot)
+        carry_out(jobs->maintenance, jobs->action, slot);
+    submit_job(call->sched, jobs);
+    return LNW_DONE;
+}
+
+static void end_job(const lnw_end *end, void *arg)
+{
+    (void)end;
+    struct action_jobs *jobs = arg;
+    atomic_fetch_sub_explicit(&jobs->live, 1, memory_order_relaxed);
+    release(jobs->maintenance);
+}
+
+/* Urgent, so that a full scheduler still maintains its pools. After a refusal the action stays in
+ * the plan, and the next period tries again. */
+static void submit_job(lnw_sched *sched, struct action_jobs *jobs)
+{
+    static const lnw_task task = {
+        .name = "resource pool maintenance", .run = run_job, .release = end_job};
+    if (!plan_has_pending(jobs->maintenance->plan, jobs->action))
+        return;
+    retain(jobs->maintenance);
+    atomic_fetch_add_explicit(&jobs->live, 1, memory_order_relaxed);
+    lnw_job job = {.task = &task, .arg = jobs, .unordered = true, .urgent = true, .no_wait = true};
+    if (lnw_submit_job(sched, &job) != LNW_OK)
+        end_job(NULL, jobs);
+}
+
+/* The timers. They go on while a closed pool has leases out, to name the leak that holds it up. */
+
+static lnw_next run_plan_timer(const lnw_call *call, void *arg)
+{
+    struct maintenance *maintenance = arg;
+    plan_update(maintenance->plan);
+    for (unsigned action = ACTION_EVICT; action < ACTION_COUNT; action++) {
+        struct action_jobs *jobs = &maintenance->jobs[action];
+        if (atomic_load_explicit(&jobs->live, memory_order_relaxed) < MOST_JOBS_PER_ACTION)
+            submit_job(call->sched, jobs);
+    }
+    return LNW_DONE;
+}
+
+static lnw_next run_leak_timer(const lnw_call *call, void *arg)
+{
+    (void)call;
+    struct maintenance *maintenance = arg;
+    slots_feed_watchdog(maintenance->slots);
+    leaks_scan(maintenance->leaks);
+    return LNW_DONE;
+}
+
+/* The timers end together: at the pool's destroy, or with their scheduler. */
+static void end_timer(const lnw_end *end, void *arg)
+{
+    (void)end;
+    struct maintenance *maintenance = arg;
+    sched_ref_clear(maintenance->sched);
+    release(maintenance);
+}
+
+/* Each timer has a key of its own, so a slow on_leak does not hold up the plan. */
+static lnw_status arm(struct maintenance *maintenance, const lnw_task *task, lnw_timer *timer)
+{
+    lnw_ns period = maintenance->config->maintain_every;
+    retain(maintenance);
+    lnw_status status = lnw_every(maintenance->config->sched, (uintptr_t)timer, task, maintenance,
+                                  period, period, timer);
+    if (status != LNW_OK)
+        release(maintenance);
+    return status;
+}
+
+lnw_status maintenance_start(struct maintenance *maintenance)
+{
+    static const lnw_task plan_task = {
+        .name = "resource pool plan", .run = run_plan_timer, .release = end_timer};
+    static const lnw_task leak_task = {
+        .name = "resource pool leak scan", .run = run_leak_timer, .release = end_timer};
+    retain(maintenance);
+    for (unsigned action = ACTION_EVICT; action < ACTION_COUNT; action++) {
+        maintenance->jobs[action].maintenance = maintenance;
+        maintenance->jobs[action].action = action;
+    }
+    /* The plan's timer comes last, so that a pool that fails to start has made no resource. */
+    lnw_status status = LNW_OK;
+    if (maintenance->config->leak_after)
+        status = arm(maintenance, &leak_task, &maintenance->leak_timer);
+    if (status == LNW_OK && maintenance->config->sched)
+        status = arm(maintenance, &plan_task, &maintenance->plan_timer);
+    return status;
+}
+
+void maintenance_stop(struct maintenance *maintenance)
+{
+    lnw_sched *sched = sched_ref_lock(maintenance->sched);
+    if (sched) {
+        lnw_cancel(sched, maintenance->plan_timer);
+        lnw_cancel(sched, maintenance->leak_timer);
+    }
+    sched_ref_unlock(maintenance->sched);
+    release(maintenance);
 }

@@ -1,19 +1,43 @@
-/* A resource pool's life: its settings, its maintenance timer, and closing. */
-#include "resource/respool.h"
+/* A resource pool's public calls: they check their arguments and go to the part that does the work.
+ *
+ *     loans        borrow and return
+ *     maintenance  the timers and jobs on the scheduler
+ *     plan, leaks  what the clock calls for
+ *     hooks        the order of the user's hooks
+ *     slots        the limit, the backoff and the waiters
+ *     hints        what each thread last returned
+ *     table, slot  the resources, and who has each
+ *
+ * Each part uses only those below it. */
+#include <lanewheel/respool.h>
 
 #include <float.h>
 
-#include <lanewheel/timer.h>
-
 #include "os/clock.h"
+#include "os/fork.h"
 #include "os/memory.h"
-#include "resource/hooks.h"
-#include "resource/maintenance.h"
+#include "resource/loans.h"
 
 #define MOST_RESOURCES ((size_t)1 << 30)
 #define DEFAULT_PERIOD LNW_SEC(1)
 #define DEFAULT_WINDOW LNW_SEC(60)
 #define CLOSING_GRACE LNW_SEC(1)
+#define SHORTEST_WATCHDOG LNW_MS(10)
+
+struct lnw_respool {
+    struct loans loans;
+    unsigned fork_generation;
+    lnw_respool_config config;
+    char name[64];
+    struct hooks hooks;
+
+    struct slots slots;
+    struct plan plan;
+    struct leaks leaks;
+    struct sched_ref sched;
+    struct maintenance maintenance;
+    struct demand demand;
+};
 
 static bool limits_are_valid(size_t min_idle, size_t max)
 {
@@ -47,76 +71,53 @@ static void configure(lnw_respool *pool, const lnw_respool_config *config)
     pool->config.name = pool->name;
     pool->config.maintain_every = config->maintain_every ? config->maintain_every : DEFAULT_PERIOD;
     pool->config.demand_window = config->demand_window ? config->demand_window : DEFAULT_WINDOW;
-    pool->plain = !hooks_can_fail(config) && !config->leak_backtrace && config->demand_factor == 0;
     pool->fork_generation = fork_generation;
-    pool->owned = true;
-    stock_init(&pool->stock, pool, &pool->config);
 }
 
-/* Clears `owned` or `maintained`. The timer's release may come long after the destroy, which cannot
- * wait for it: the scheduler may have no threads, or be the caller. */
-static void let_go(lnw_respool *pool, bool *claim)
+/* How long the leak timer may be silent before a waiter scans in its place. */
+static lnw_ns watchdog_interval(const lnw_respool_config *config)
 {
-    stock_lock(&pool->stock);
-    *claim = false;
-    bool last = !pool->owned && !pool->maintained;
-    stock_unlock(&pool->stock);
-    if (!last)
-        return;
-    local_key_destroy(&pool->last_returned);
-    stock_destroy(&pool->stock);
+    lnw_ns two_periods = time_add(config->maintain_every, config->maintain_every);
+    return config->leak_after ? MAX_OF(two_periods, SHORTEST_WATCHDOG) : LNW_NEVER;
+}
+
+static void free_pool(struct maintenance *maintenance)
+{
+    lnw_respool *pool = CONTAINER_OF(maintenance, lnw_respool, maintenance);
+    loans_destroy(&pool->loans);
+    plan_destroy(&pool->plan);
+    slots_destroy(&pool->slots);
+    sched_ref_destroy(&pool->sched);
     memory_free(pool, sizeof *pool);
 }
 
-/* Does `work` as a visitor. Needs the lock, and gives it up. */
-static void visit(lnw_respool *pool, void (*work)(lnw_respool *))
+/* False when memory runs out, and then no part needs to be destroyed. */
+static bool assemble(lnw_respool *pool)
 {
-    stock_visit(&pool->stock);
-    stock_settle(&pool->stock);
-    work(pool);
-    stock_leave(&pool->stock);
-}
-
-/* It goes on while a closed pool has leases out, to name the leak that keeps it from ending. */
-static lnw_next run_maintenance(const lnw_call *call, void *arg)
-{
-    (void)call;
-    lnw_respool *pool = arg;
-    stock_lock(&pool->stock);
-    if (stock_is_closed(&pool->stock) && pool->stock.size == 0) {
-        stock_unlock(&pool->stock);
-        return LNW_STOP;
-    }
-    visit(pool, maintenance_run);
-    return LNW_DONE;
-}
-
-static void end_maintenance(const lnw_end *end, void *arg)
-{
-    (void)end;
-    lnw_respool *pool = arg;
-    let_go(pool, &pool->maintained);
-}
-
-static lnw_status start_maintenance(lnw_respool *pool)
-{
-    static const lnw_task task = {
-        .name = "resource pool maintenance", .run = run_maintenance, .release = end_maintenance};
-    lnw_ns period = pool->config.maintain_every;
-    pool->maintained = true;
-    lnw_status status = lnw_every(pool->config.sched, (uintptr_t)pool, &task, pool, period, period,
-                                  &pool->maintenance);
-    if (status != LNW_OK)
-        pool->maintained = false;
-    return status;
-}
-
-static void stop_maintenance(lnw_respool *pool)
-{
-    stock_lock(&pool->stock);
-    if (pool->maintained)
-        lnw_cancel(pool->config.sched, pool->maintenance);
-    stock_unlock(&pool->stock);
+    const lnw_respool_config *config = &pool->config;
+    struct slots *slots = &pool->slots;
+    pool->hooks = (struct hooks){.config = config, .slots = slots, .clock = &pool->sched};
+    pool->leaks = (struct leaks){.config = config, .slots = slots, .clock = &pool->sched};
+    pool->maintenance = (struct maintenance){.config = config,
+                                             .slots = slots,
+                                             .hooks = &pool->hooks,
+                                             .plan = &pool->plan,
+                                             .leaks = &pool->leaks,
+                                             .sched = &pool->sched,
+                                             .on_unused = free_pool};
+    pool->loans = (struct loans){.config = config,
+                                 .slots = slots,
+                                 .hooks = &pool->hooks,
+                                 .plan = &pool->plan,
+                                 .leaks = &pool->leaks,
+                                 .demand = &pool->demand,
+                                 .maintenance = &pool->maintenance};
+    if (!loans_init(&pool->loans))
+        return false;
+    sched_ref_init(&pool->sched, config->sched);
+    slots_init(slots, config, watchdog_interval(config));
+    plan_init(&pool->plan, config, slots, &pool->demand, loans_hints(&pool->loans));
+    return true;
 }
 
 lnw_status lnw_respool_create(const lnw_respool_config *config, lnw_respool **out)
@@ -126,70 +127,120 @@ lnw_status lnw_respool_create(const lnw_respool_config *config, lnw_respool **ou
     if (!out || !config_is_valid(config))
         return LNW_EINVAL;
     lnw_respool *pool = memory_alloc(sizeof *pool);
-    if (!pool || !local_key_create(&pool->last_returned)) {
+    if (!pool)
+        return LNW_ENOMEM;
+    configure(pool, config);
+    if (!assemble(pool)) {
         memory_free(pool, sizeof *pool);
         return LNW_ENOMEM;
     }
-    configure(pool, config);
-    lnw_status status = config->sched ? start_maintenance(pool) : LNW_OK;
+    lnw_status status = maintenance_start(&pool->maintenance);
     if (status != LNW_OK) {
-        let_go(pool, &pool->owned);
+        maintenance_stop(&pool->maintenance);
         return status;
     }
     *out = pool;
     return lnw_respool_set_limits(pool, config->min_idle, config->max);
 }
 
+FAST_PATH lnw_status check_pool(const lnw_respool *pool)
+{
+    if (UNLIKELY(!pool))
+        return LNW_EINVAL;
+    return LIKELY(pool->fork_generation == fork_generation) ? LNW_OK : LNW_EFORKED;
+}
+
+FAST_PATH lnw_status check_lease(const lnw_respool *pool, const void *slot, uint64_t id)
+{
+    lnw_status status = check_pool(pool);
+    if (UNLIKELY(status != LNW_OK))
+        return status;
+    return LIKELY(slot && state_of(id) == SLOT_BORROWED) ? LNW_OK : LNW_ESTALE;
+}
+
+lnw_status lnw_respool_borrow_at(lnw_respool *pool, lnw_ns timeout, lnw_lease *out,
+                                 const char *file, int line)
+{
+    if (UNLIKELY(!out))
+        return LNW_EINVAL;
+    lnw_status status = LIKELY(timeout >= 0) ? check_pool(pool) : LNW_EINVAL;
+    if (LIKELY(status == LNW_OK))
+        return loans_borrow(&pool->loans, timeout, out, file, line);
+    *out = (lnw_lease){0};
+    return status;
+}
+
+lnw_status(lnw_respool_borrow)(lnw_respool *pool, lnw_ns timeout, lnw_lease *out)
+{
+    return lnw_respool_borrow_at(pool, timeout, out, NULL, 0);
+}
+
+lnw_timeout_cause lnw_respool_timeout_cause(lnw_lease lease)
+{
+    bool has_cause = !lease.entry && lease.id <= LNW_TIMEOUT_UNAVAILABLE;
+    return has_cause ? (lnw_timeout_cause)lease.id : LNW_TIMEOUT_NONE;
+}
+
+lnw_status lnw_respool_return_parts(lnw_respool *pool, void *loan, uint64_t id)
+{
+    lnw_status status = check_lease(pool, loan, id);
+    return LIKELY(status == LNW_OK) ? loans_return(&pool->loans, loan, id) : status;
+}
+
+lnw_status(lnw_respool_return)(lnw_respool *pool, lnw_lease lease)
+{
+    return lnw_respool_return_inline(pool, lease);
+}
+
+lnw_status lnw_respool_discard(lnw_respool *pool, lnw_lease lease)
+{
+    lnw_status status = check_lease(pool, lease.entry, lease.id);
+    return status == LNW_OK ? loans_discard(&pool->loans, lease.entry, lease.id) : status;
+}
+
 lnw_status lnw_respool_set_limits(lnw_respool *pool, size_t min_idle, size_t max)
 {
-    lnw_status status = limits_are_valid(min_idle, max) ? respool_check(pool) : LNW_EINVAL;
+    lnw_status status = limits_are_valid(min_idle, max) ? check_pool(pool) : LNW_EINVAL;
     if (status != LNW_OK)
         return status;
-    stock_lock(&pool->stock);
-    if (stock_is_closed(&pool->stock)) {
-        stock_unlock(&pool->stock);
-        return LNW_ESTOPPED;
-    }
-    pool->stock.stats.min_idle = min_idle;
-    pool->stock.stats.max = max;
-    visit(pool, maintenance_refill);
-    return LNW_OK;
+    slots_enter(&pool->slots);
+    bool open = slots_set_limits(&pool->slots, min_idle, max);
+    if (open)
+        maintenance_refill(&pool->maintenance);
+    slots_leave(&pool->slots);
+    return open ? LNW_OK : LNW_ESTOPPED;
 }
 
 lnw_status lnw_respool_stats_get(lnw_respool *pool, lnw_respool_stats *out)
 {
-    lnw_status status = out ? respool_check(pool) : LNW_EINVAL;
+    lnw_status status = out ? check_pool(pool) : LNW_EINVAL;
     if (status != LNW_OK)
         return status;
-    stock_lock(&pool->stock);
-    *out = pool->stock.stats;
-    stock_unlock(&pool->stock);
-    stock_census(&pool->stock, out);
+    slots_stats(&pool->slots, out);
+    out->demand = demand_peak(&pool->demand);
+    out->leaks = leaks_count(&pool->leaks);
     return LNW_OK;
 }
 
 /* Maintenance, or a waiter on its way out, is no reason for even a timeout of 0 to fail. */
-static bool await_empty(struct stock *stock, lnw_ns began, lnw_ns timeout)
+static bool await_empty(struct slots *slots, lnw_ns began, lnw_ns timeout)
 {
-    if (stock_await_empty(stock, time_add(began, timeout)))
+    if (slots_await_empty(slots, time_add(began, timeout)))
         return true;
-    lnw_respool_stats census;
-    stock_census(stock, &census);
-    return census.borrowed == 0 && stock_await_empty(stock, time_add(began, CLOSING_GRACE));
+    lnw_respool_stats stats;
+    slots_stats(slots, &stats);
+    return stats.borrowed == 0 && slots_await_empty(slots, time_add(began, CLOSING_GRACE));
 }
 
 lnw_status lnw_respool_destroy(lnw_respool *pool, lnw_ns timeout)
 {
-    lnw_status status = timeout >= 0 ? respool_check(pool) : LNW_EINVAL;
+    lnw_status status = timeout >= 0 ? check_pool(pool) : LNW_EINVAL;
     if (status != LNW_OK)
         return status;
     lnw_ns began = clock_now();
-    stock_lock(&pool->stock);
-    stock_close(&pool->stock);
-    stock_settle(&pool->stock);
-    if (!await_empty(&pool->stock, began, timeout))
+    loans_close(&pool->loans);
+    if (!await_empty(&pool->slots, began, timeout))
         return LNW_ETIMEDOUT;
-    stop_maintenance(pool);
-    let_go(pool, &pool->owned);
+    maintenance_stop(&pool->maintenance);
     return LNW_OK;
 }

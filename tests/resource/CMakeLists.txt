@@ -1,6 +1,7 @@
-foreach(name loan wait maintenance)
+foreach(name loan wait maintenance outage stall)
     lanewheel_add_test(resource_${name} SOURCES ${name}_test.c factory.c)
 endforeach()
+lanewheel_add_test(resource_backoff SOURCES backoff_test.c)
 lanewheel_add_test(resource_storm SOURCES storm_test.c factory.c LIBRARY lanewheel_racy)
 lanewheel_add_test(resource_faults SOURCES faults_test.c factory.c ../pool/scarcity.c)
 target_link_options(resource_faults PRIVATE -Wl,--wrap=memory_alloc,--wrap=memory_free)

@@ -2,6 +2,9 @@
 #ifndef TESTS_RESOURCE_FACTORY_H
 #define TESTS_RESOURCE_FACTORY_H
 
+#include <pthread.h>
+#include <sys/types.h>
+
 #include <lanewheel/lanewheel.h>
 
 #include "support/testing.h"
@@ -16,11 +19,14 @@ struct thing {
 struct factory {
     lnw_respool *pool;
     lnw_sched *sched;
-    atomic_uint attempts, created, destroyed;
+    atomic_uint attempts, created, destroyed, activations;
+    atomic_uint dead;    /* things up to this serial fail to activate */
+    atomic_uint fewest;  /* the fewest that a destroy has left open, if a test sets it high */
     atomic_char failing; /* the hook that fails, by its letter in the trace */
-    struct gate *gate;   /* optional: holds each create */
-    bool tracing;        /* on one thread only */
-    char trace[64];      /* Create, Validate, Activate, Passivate, Destroy */
+    atomic_char hanging; /* the hook that waits at `gate`, likewise */
+    struct gate gate;
+    bool tracing;   /* on one thread only */
+    char trace[64]; /* Create, Validate, Activate, Passivate, Destroy */
 };
 
 extern struct factory factory;
@@ -38,6 +44,8 @@ lnw_respool_config with_all_hooks(lnw_respool_config config);
 /* The rest use CMocka's assertions, so only the main thread may call them. */
 lnw_sched *open_sched(lnw_mode mode);
 void open_pool(lnw_respool_config config);
+void open_maintained_pool(lnw_respool_config config); /* on a new virtual scheduler */
+void advance(int seconds);
 lnw_status close_pool(lnw_ns timeout);
 lnw_lease borrow(void);
 void give_back(lnw_lease lease);
@@ -46,6 +54,22 @@ void give_back(lnw_lease lease);
 void use_at_once(size_t count);
 
 lnw_respool_stats stats(void);
+
+/* A thread that borrows once, and returns at once. */
+struct borrower {
+    pthread_t thread;
+    lnw_respool *pool;
+    lnw_ns timeout;
+    _Atomic(pid_t) id;
+    lnw_status status;
+    unsigned serial, turn; /* of the thing that it got, and its uses before */
+};
+
+void start_impatient_borrower(struct borrower *borrower, lnw_ns timeout);
+/* These two have no timeout. The second returns once the borrower waits. */
+void start_borrower(struct borrower *borrower);
+void start_waiting(struct borrower *borrower);
+void finish(struct borrower *borrower, lnw_status expected);
 
 /* Checks the hooks called since the last check. */
 void assert_trace(const char *expected);

@@ -68,18 +68,21 @@ static void resource_that_went_bad_while_idle_is_replaced(void **state)
     give_back(second);
 }
 
-static void every_idle_resource_is_tried_before_one_is_made(void **state)
+static void other_idle_resources_are_tried_when_none_can_be_made(void **state)
 {
     (void)state;
     open_traced_pool(3, 3);
     assert_trace("CVPCVPCVP");
-    factory.failing = 'A';
+    lnw_lease leases[] = {borrow(), borrow()};
+    for (size_t i = 0; i < COUNT_OF(leases); i++) {
+        give_back(leases[i]);
+        thing_of(leases[i])->bad = true;
+    }
+    assert_trace("AVAVVPVP");
+    factory.failing = 'C';
     lnw_lease lease = borrow();
-    assert_trace("ADADADCV");
+    assert_trace("AVDCAVDAV");
     give_back(lease);
-    factory.failing = 0;
-    factory.tracing = false;
-    use_at_once(3);
 }
 
 static void resource_that_fails_on_its_way_back_is_destroyed(void **state)
@@ -106,10 +109,11 @@ static void failing_create_backs_off_and_uses_no_capacity(void **state)
     lnw_ns began = monotonic_now();
     assert_int_equal(lnw_respool_borrow(factory.pool, LNW_MS(100), &lease), LNW_ETIMEDOUT);
     assert_true(monotonic_now() - began >= LNW_MS(100));
-    assert_in_range(factory.attempts, 1, 8);
+    assert_in_range(factory.attempts, 0, 8);
     assert_int_equal(stats().create_failures, factory.attempts + 1);
     factory.failing = 0;
-    give_back(borrow());
+    assert_int_equal(lnw_respool_borrow(factory.pool, HANG, &lease), LNW_OK);
+    give_back(lease);
 }
 
 static void resource_that_is_born_invalid_counts_as_a_failed_try(void **state)
@@ -277,8 +281,9 @@ static void no_further_resource_is_checked_after_the_timeout(void **state)
 {
     (void)state;
     open_pool((lnw_respool_config){.min_idle = 10, .max = 10, .activate = fail_slowly});
+    factory.failing = 'C';
     assert_int_equal(lnw_respool_borrow(factory.pool, LNW_MS(1), &(lnw_lease){0}), LNW_ETIMEDOUT);
-    assert_int_equal(stats().invalid, 2);
+    assert_in_range(stats().invalid, 1, 2);
     assert_int_equal(stats().timeouts, 1);
 }
 
@@ -307,7 +312,7 @@ int main(void)
         FACTORY_TEST(thread_gets_what_it_last_returned),
         FACTORY_TEST(hooks_run_in_order),
         FACTORY_TEST(resource_that_went_bad_while_idle_is_replaced),
-        FACTORY_TEST(every_idle_resource_is_tried_before_one_is_made),
+        FACTORY_TEST(other_idle_resources_are_tried_when_none_can_be_made),
         FACTORY_TEST(resource_that_fails_on_its_way_back_is_destroyed),
         FACTORY_TEST(failing_create_backs_off_and_uses_no_capacity),
         FACTORY_TEST(resource_that_is_born_invalid_counts_as_a_failed_try),

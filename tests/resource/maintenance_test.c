@@ -1,16 +1,7 @@
 /* Maintenance, in virtual time, with a pass each second. */
+#include <semaphore.h>
+
 #include "factory.h"
-
-static void open_maintained_pool(lnw_respool_config config)
-{
-    config.sched = open_sched(LNW_VIRTUAL);
-    open_pool(config);
-}
-
-static void advance(int seconds)
-{
-    assert_int_equal(lnw_advance(factory.sched, LNW_SEC(seconds)), LNW_OK);
-}
 
 static void spares_are_kept_up_within_the_limit(void **state)
 {
@@ -95,11 +86,148 @@ static void idle_resources_are_validated(void **state)
     factory.tracing = true;
     open_maintained_pool(with_all_hooks((lnw_respool_config){.min_idle = 1, .max = 1}));
     assert_trace("CVP");
-    advance(1);
+    advance(2);
     assert_trace("AVP");
-    factory.failing = 'A';
-    advance(1);
+    factory.dead = 1;
+    assert_int_equal(lnw_advance(factory.sched, LNW_MS(1001)), LNW_OK);
     assert_trace("ADCVP");
+}
+
+static void checks_are_spread_and_reach_every_resource(void **state)
+{
+    (void)state;
+    enum { SPARES = 150, TURNS = 8 };
+    open_maintained_pool(with_all_hooks((lnw_respool_config){.min_idle = SPARES, .max = SPARES}));
+    advance(1);
+    for (int second = 0; second < TURNS; second++) {
+        factory.activations = 0;
+        advance(1);
+        assert_in_range(factory.activations, SPARES / TURNS, SPARES / TURNS + 1);
+    }
+    lnw_lease leases[SPARES];
+    for (size_t i = 0; i < SPARES; i++) {
+        leases[i] = borrow();
+        /* A passivate when it was made, one check's two hooks, and this activate. */
+        assert_int_equal(thing_of(leases[i])->uses, 4);
+    }
+    for (size_t i = 0; i < SPARES; i++)
+        give_back(leases[i]);
+}
+
+static void what_was_just_used_is_not_checked(void **state)
+{
+    (void)state;
+    open_maintained_pool(with_all_hooks((lnw_respool_config){.min_idle = 2, .max = 2}));
+    for (int second = 0; second < 10; second++) {
+        use_at_once(2);
+        advance(1);
+    }
+    assert_int_equal(factory.activations, 20);
+}
+
+static void spares_that_were_made_together_are_replaced_a_few_at_a_time(void **state)
+{
+    (void)state;
+    enum { SPARES = 40, LIFETIME = 60 };
+    open_maintained_pool(
+        (lnw_respool_config){.min_idle = SPARES, .max = SPARES, .max_lifetime = LNW_SEC(LIFETIME)});
+    factory.fewest = SPARES;
+    advance(LIFETIME * 3 / 4);
+    assert_int_equal(factory.destroyed, 0);
+    for (int second = 0; second < LIFETIME / 4; second++) {
+        unsigned before = factory.created;
+        advance(1);
+        assert_in_range(factory.created - before, 1, 4);
+    }
+    assert_int_equal(factory.destroyed, SPARES);
+    assert_int_equal(factory.fewest, SPARES - 1);
+}
+
+static void spares_that_expire_in_one_period_are_replaced_one_by_one(void **state)
+{
+    (void)state;
+    open_maintained_pool(
+        (lnw_respool_config){.min_idle = 40, .max = 40, .max_lifetime = LNW_SEC(2)});
+    factory.fewest = 40;
+    advance(2);
+    assert_int_equal(factory.created, 80);
+    assert_int_equal(factory.fewest, 39);
+}
+
+static void spares_that_expire_in_an_outage_cost_one_create(void **state)
+{
+    (void)state;
+    open_maintained_pool(
+        (lnw_respool_config){.min_idle = 40, .max = 40, .max_lifetime = LNW_SEC(2)});
+    factory.failing = 'C';
+    advance(2);
+    assert_int_equal(factory.destroyed, 40);
+    assert_int_equal(stats().create_failures, 1);
+    factory.failing = 0;
+    advance(1);
+    assert_int_equal(stats().idle, 40);
+}
+
+/* A thread that borrows and returns each time it is told to. */
+struct client {
+    pthread_t thread;
+    sem_t go, done;
+    lnw_lease lease; /* it returns this one first */
+    bool quit, failed;
+};
+
+static void *serve_requests(void *arg)
+{
+    struct client *client = arg;
+    do {
+        client->failed |= lnw_respool_return(factory.pool, client->lease) != LNW_OK;
+        sem_post(&client->done);
+        sem_wait(&client->go);
+    } while (!client->quit && lnw_respool_borrow(factory.pool, 0, &client->lease) == LNW_OK);
+    return NULL;
+}
+
+static void assert_shrinks_after_a_burst(lnw_respool_config config)
+{
+    struct client clients[20] = {0};
+    config.max = COUNT_OF(clients);
+    config.idle_timeout = LNW_SEC(10);
+    open_maintained_pool(config);
+    for (size_t i = 0; i < COUNT_OF(clients); i++)
+        clients[i].lease = borrow();
+    for (struct client *client = clients; client < clients + COUNT_OF(clients); client++) {
+        sem_init(&client->go, 0, 0);
+        sem_init(&client->done, 0, 0);
+        assert_int_equal(pthread_create(&client->thread, NULL, serve_requests, client), 0);
+        sem_wait(&client->done);
+    }
+    for (int second = 0; second < 12; second++) {
+        for (size_t i = 0; i < COUNT_OF(clients); i++) {
+            sem_post(&clients[i].go);
+            sem_wait(&clients[i].done);
+        }
+        advance(1);
+    }
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        clients[i].quit = true;
+        sem_post(&clients[i].go);
+        pthread_join(clients[i].thread, NULL);
+        assert_false(clients[i].failed);
+    }
+    assert_int_equal(stats().idle, 1);
+    assert_int_equal(factory.created, COUNT_OF(clients));
+}
+
+static void threads_that_take_turns_come_to_share_one_resource(void **state)
+{
+    (void)state;
+    assert_shrinks_after_a_burst((lnw_respool_config){0});
+}
+
+static void checks_keep_no_spare_resource_warm(void **state)
+{
+    (void)state;
+    assert_shrinks_after_a_burst(with_all_hooks((lnw_respool_config){0}));
 }
 
 static void pool_follows_the_peak_of_its_window(void **state)
@@ -256,6 +384,13 @@ int main(void)
         FACTORY_TEST(lifetime_replaces_spares),
         FACTORY_TEST(lifetime_waits_for_a_borrowed_resource),
         FACTORY_TEST(idle_resources_are_validated),
+        FACTORY_TEST(checks_are_spread_and_reach_every_resource),
+        FACTORY_TEST(what_was_just_used_is_not_checked),
+        FACTORY_TEST(spares_that_were_made_together_are_replaced_a_few_at_a_time),
+        FACTORY_TEST(spares_that_expire_in_one_period_are_replaced_one_by_one),
+        FACTORY_TEST(spares_that_expire_in_an_outage_cost_one_create),
+        FACTORY_TEST(threads_that_take_turns_come_to_share_one_resource),
+        FACTORY_TEST(checks_keep_no_spare_resource_warm),
         FACTORY_TEST(pool_follows_the_peak_of_its_window),
         FACTORY_TEST(long_loan_stays_demand),
         FACTORY_TEST(borrow_rate_is_not_demand),

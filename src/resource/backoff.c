@@ -1,0 +1,35 @@
+/* The delay doubles with each retry and not with each failure, so many creates that fail together
+ * count as one. */
+#include "resource/backoff.h"
+
+#include "os/machine.h"
+
+/* Waits from half of the delay to all of it, so that many processes do not retry together. */
+static void start_wait(struct backoff *backoff, lnw_ns now)
+{
+    backoff->random = backoff->random * UINT64_C(6364136223846793005) + 1;
+    lnw_ns jitter = (lnw_ns)(backoff->random >> 32) % (backoff->delay / 2);
+    backoff->retry_at = MAX_OF(backoff->retry_at, now + backoff->delay - jitter);
+}
+
+bool backoff_admit(struct backoff *backoff, lnw_ns now)
+{
+    if (!backoff_is_active(backoff))
+        return true;
+    if (now < backoff->retry_at)
+        return false;
+    backoff->delay = MIN_OF(2 * backoff->delay, BACKOFF_LONGEST);
+    start_wait(backoff, now);
+    return true;
+}
+
+void backoff_fail(struct backoff *backoff, lnw_ns now)
+{
+    backoff->delay = MAX_OF(backoff->delay, BACKOFF_FIRST);
+    start_wait(backoff, now);
+}
+
+void backoff_reset(struct backoff *backoff)
+{
+    backoff->delay = backoff->retry_at = 0;
+}
