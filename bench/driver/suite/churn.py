@@ -17,4 +17,4 @@ def churn_tables() -> list[Table]:
         churn("random of 100k", "random", 1.5, live=100 * K),
         churn("across threads", "across", 4),
     ]
-    return [Table("churn", "Node churn", "ns per get and put", rows, mean=2, chart=True)]
+    return [Table("churn", "Node churn", "ns per get and put", rows, mean=2.5, chart=True)]
