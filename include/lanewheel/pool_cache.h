@@ -14,7 +14,7 @@ extern "C" {
 /** @cond PRIVATE */
 
 /* A get prefetches the node that is this many gets away. As many entries precede `floor`. */
-#define LNW_POOL_LOOKAHEAD 14
+#define LNW_POOL_LOOKAHEAD 30
 
 /* Not `void *`, which may alias anything: a compiler can then keep a cache in registers from a put
  * to the next get. */

@@ -2,7 +2,7 @@
 #include "pool/depot.h"
 
 enum {
-    MAGAZINE_NODES = 240,        /* with its header, half a page */
+    MAGAZINE_NODES = 224,        /* with its header, half a page */
     MAGAZINE_BYTES = 512 * 1024, /* of nodes, unless one is larger */
     LARGE_MAGAZINE_NODES = 24,   /* enough to make a trip to the depot rare */
     SMALL_MAGAZINE_BYTES = 64 * 1024,
