@@ -30,7 +30,7 @@ static bool make_spare(struct maintenance *maintenance, struct slot *slot)
     return made;
 }
 
-static void check(struct maintenance *maintenance, struct slot *slot)
+static void check_idle(struct maintenance *maintenance, struct slot *slot)
 {
     hooks_check(maintenance->hooks, slot);
     if (!hooks_release(maintenance->hooks, slot))
@@ -59,7 +59,7 @@ static void carry_out(struct maintenance *maintenance, enum action action, struc
     else if (action == ACTION_RENEW)
         renew(maintenance, slot);
     else if (action == ACTION_CHECK)
-        check(maintenance, slot);
+        check_idle(maintenance, slot);
     else
         make_spare(maintenance, slot);
     plan_finish(maintenance->plan, action);

@@ -124,3 +124,29 @@ model_check(mixture 6000
     "timer_unlock store word relaxed")
 model_check(no_memory 2000
     "lock_release store held relaxed")
+
+set(sources ${lanewheel_sources})
+list(FILTER sources INCLUDE REGEX "/src/resource/")
+add_library(model_resource_pool STATIC ${sources})
+set_target_properties(model_resource_pool PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(model_resource_pool PUBLIC model_library)
+
+model_check(respool 20000
+    "slot_swap cas word acquire"
+    "slot_swap cas word release"
+    "table_add store count relaxed"
+    "table_count load count relaxed"
+    "try_leave_unlocked cas in_flight relaxed"
+    "update_has_waiters add in_flight relaxed")
+model_check(respool_maintenance 8000
+    "hints_void add epoch relaxed"
+    "hints_epoch load epoch relaxed"
+    "leaks_note_place store line relaxed"
+    "report load line relaxed"
+    "leaks_scan exchange scanning relaxed"
+    "leaks_scan store scanning relaxed"
+    "release add references relaxed")
+foreach(check model_respool model_respool_maintenance)
+    target_sources(${check} PRIVATE checks/respool_support.c)
+    target_link_libraries(${check} PRIVATE model_resource_pool)
+endforeach()
