@@ -2,10 +2,13 @@
  *
  * Sensors append numbered readings to the lists sensor:0, sensor:1 and so on. While the server is
  * away the pool throws out its dead connections, and each sensor's oldest reading retries in place.
+ * Readers, if any, query without a pause, and so keep every connection busy.
  *
- * Usage: connection_pool PORT, of a scratch Redis server on 127.0.0.1. SIGTERM or Ctrl-C stops it.
+ * Usage: connection_pool PORT [READERS], with the port of a scratch Redis server on 127.0.0.1.
+ * SIGTERM or Ctrl-C stops it.
  */
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include <lanewheel/lanewheel.h>
@@ -19,6 +22,12 @@ enum { SENSORS = 8 };
 struct sensor {
     lnw_respool *pool;
     unsigned taken, ended, stored; /* the key's callbacks */
+};
+
+struct readers {
+    lnw_respool *pool;
+    atomic_bool stopping;
+    atomic_uint answers;
 };
 
 /* The pool's hooks. */
@@ -58,26 +67,21 @@ static bool answers_ping(void *redis, void *user)
 
 /* The pool's users. */
 
-static bool append(lnw_respool *pool, lnw_key sensor, unsigned reading)
-{
-    lnw_lease lease;
-    if (lnw_respool_borrow(pool, LNW_MS(200), &lease) != LNW_OK)
-        return false;
-    bool appended =
-        succeeded(redisCommand(lease.resource, "RPUSH sensor:%u %u", (unsigned)sensor, reading));
-    MUST(lnw_respool_return(pool, lease)); /* Even a broken one: is_unbroken() weeds it out. */
-    return appended;
-}
-
 /* A reply can be lost after the server has acted, so a reading may be stored twice. */
 static lnw_next store_reading(const lnw_call *call, void *arg)
 {
     const struct sensor *sensor = arg;
-    if (append(sensor->pool, call->key, sensor->ended + 1))
-        return LNW_DONE;
-    if (call->attempt == 1)
-        printf("sensor %" PRIu64 " waits for the server\n", call->key);
-    return LNW_FAILED;
+    lnw_lease lease;
+    if (lnw_respool_borrow(sensor->pool, LNW_MS(200), &lease) != LNW_OK) {
+        bool down = lnw_respool_timeout_cause(lease) == LNW_TIMEOUT_UNAVAILABLE;
+        printf("sensor %" PRIu64 " waits for %s\n", call->key, down ? "the server" : "its turn");
+        return LNW_FAILED;
+    }
+    bool appended = succeeded(
+        redisCommand(lease.resource, "RPUSH sensor:%u %u", (unsigned)call->key, sensor->ended + 1));
+    /* Even a broken one: is_unbroken() weeds it out. */
+    MUST(lnw_respool_return(sensor->pool, lease));
+    return appended ? LNW_DONE : LNW_FAILED;
 }
 
 static void end_reading(const lnw_end *end, void *arg)
@@ -106,6 +110,21 @@ static lnw_next take_reading(const lnw_call *call, void *arg)
 
 static const lnw_task sample = {.name = "sample", .run = take_reading};
 
+/* It needs no backoff of its own: in an outage the borrow sleeps, and the pool paces the dials. */
+static lnw_next read_latest(const lnw_call *call, void *arg)
+{
+    struct readers *readers = arg;
+    lnw_lease lease;
+    if (lnw_respool_borrow(readers->pool, LNW_MS(200), &lease) == LNW_OK) {
+        unsigned sensor = call->key % SENSORS;
+        readers->answers += succeeded(redisCommand(lease.resource, "LINDEX sensor:%u -1", sensor));
+        MUST(lnw_respool_return(readers->pool, lease));
+    }
+    return readers->stopping ? LNW_DONE : lnw_again(0);
+}
+
+static const lnw_task reader = {.name = "reader", .run = read_latest};
+
 static lnw_respool *make_pool(lnw_sched *sched, void *port)
 {
     const lnw_respool_config config = {
@@ -125,7 +144,7 @@ static lnw_respool *make_pool(lnw_sched *sched, void *port)
     return pool;
 }
 
-static void report(const struct sensor *sensors, lnw_respool *pool)
+static void report(const struct sensor *sensors, unsigned answers, lnw_respool *pool)
 {
     unsigned taken = 0;
     unsigned stored = 0;
@@ -136,15 +155,19 @@ static void report(const struct sensor *sensors, lnw_respool *pool)
     lnw_respool_stats stats;
     MUST(lnw_respool_stats_get(pool, &stats));
     printf("readings:    %u taken, %u stored\n", taken, stored);
-    printf("connections: %" PRIu64 " opened, %" PRIu64 " found dead, %" PRIu64 " loans\n",
-           stats.created, stats.invalid, stats.borrows);
+    printf("queries:     %u answered\n", answers);
+    printf("connections: %" PRIu64 " opened, %" PRIu64 " refused, %" PRIu64 " found dead\n",
+           stats.created, stats.create_failures, stats.invalid);
+    printf("borrows:     %" PRIu64 " served, %" PRIu64 " had to wait, %" PRIu64 " timed out\n",
+           stats.borrows, stats.waits, stats.timeouts);
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
-        die("usage", "connection_pool PORT");
+    if (argc != 2 && argc != 3)
+        die("usage", "connection_pool PORT [READERS]");
     int port = must_be_number(argv[1], 1, 65535);
+    int reader_count = argc == 3 ? must_be_number(argv[2], 0, 100) : 0;
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     sigset_t stop_signals = block_stop_signals();
 
@@ -156,16 +179,20 @@ int main(int argc, char **argv)
         sensors[key] = (struct sensor){.pool = pool};
         MUST(lnw_every(sched, key, &sample, &sensors[key], 0, LNW_MS(20), NULL));
     }
+    struct readers readers = {.pool = pool};
+    for (int i = 0; i < reader_count; i++)
+        MUST(lnw_submit(sched, SENSORS + (lnw_key)i, &reader, &readers));
 
     int signal;
     sigwait(&stop_signals, &signal);
+    readers.stopping = true;
 
     /* The jobs use the pool and the pool uses the scheduler, so they end in that order. */
     MUST(lnw_stop(sched, LNW_DRAIN));
     if (lnw_join(sched, LNW_SEC(5)) == LNW_ETIMEDOUT)
         MUST(lnw_stop(sched, LNW_DISCARD));
     MUST(lnw_join(sched, LNW_NEVER));
-    report(sensors, pool);
+    report(sensors, readers.answers, pool);
     MUST(lnw_respool_destroy(pool, LNW_NEVER));
     MUST(lnw_destroy(sched));
     return EXIT_SUCCESS;

@@ -72,8 +72,7 @@ static bool create(struct loans *loans, struct waiter *waiter)
  * So the borrower makes a new one in the same slot, which also keeps its turn. */
 static bool replace(struct loans *loans, struct waiter *waiter)
 {
-    return !waiter->idle_only && !is_out_of_time(waiter) && slots_admit_create(loans->slots) &&
-           create(loans, waiter);
+    return !waiter->idle_only && slots_admit_create(loans->slots) && create(loans, waiter);
 }
 
 /* For the slot that a wait has given. */
@@ -81,7 +80,8 @@ static bool make_ready(struct loans *loans, struct waiter *waiter)
 {
     if (!slot_resource(waiter->slot))
         return create(loans, waiter);
-    return is_fit_to_lend(loans, waiter->slot) || replace(loans, waiter);
+    return is_fit_to_lend(loans, waiter->slot) ||
+           (!is_out_of_time(waiter) && replace(loans, waiter));
 }
 
 /* A waiter scans for leaks when their timer is overdue. It may be that every worker waits here. */

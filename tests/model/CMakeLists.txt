@@ -131,14 +131,14 @@ add_library(model_resource_pool STATIC ${sources})
 set_target_properties(model_resource_pool PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(model_resource_pool PUBLIC model_library)
 
-model_check(respool 20000
+model_check(respool 60000
     "slot_swap cas word acquire"
     "slot_swap cas word release"
     "table_add store count relaxed"
     "table_count load count relaxed"
     "try_leave_unlocked cas in_flight relaxed"
     "update_has_waiters add in_flight relaxed")
-model_check(respool_maintenance 8000
+model_check(respool_maintenance 30000
     "hints_void add epoch relaxed"
     "hints_epoch load epoch relaxed"
     "leaks_note_place store line relaxed"
