@@ -147,6 +147,30 @@ static void slow_create_holds_up_no_other_call(void **state)
     finish(&waiter, LNW_OK);
 }
 
+static void *return_and_close(void *lease)
+{
+    lnw_respool_return(factory.pool, *(lnw_lease *)lease);
+    lnw_respool_destroy(factory.pool, 0);
+    return NULL;
+}
+
+/* The close hangs in its first destroy, so what this thread last returned is still idle. */
+static void closing_pool_does_not_lend_what_it_has_yet_to_destroy(void **state)
+{
+    (void)state;
+    pthread_t thread;
+    open_pool((lnw_respool_config){.max = 3});
+    lnw_lease leases[] = {borrow(), borrow(), borrow()};
+    give_back(leases[0]);
+    factory.hanging = 'D';
+    assert_int_equal(pthread_create(&thread, NULL, return_and_close, &leases[1]), 0);
+    gate_await(&factory.gate, 1);
+    assert_int_equal(lnw_respool_borrow(factory.pool, 0, &leases[0]), LNW_ESTOPPED);
+    gate_open(&factory.gate);
+    pthread_join(thread, NULL);
+    give_back(leases[2]);
+}
+
 static void *ask_for_five_spares(void *unused)
 {
     lnw_respool_set_limits(factory.pool, 5, 20);
@@ -180,6 +204,7 @@ int main(void)
         FACTORY_TEST(create_is_retried_until_it_works),
         FACTORY_TEST(borrower_that_backs_off_takes_a_returned_resource),
         FACTORY_TEST(slow_create_holds_up_no_other_call),
+        FACTORY_TEST(closing_pool_does_not_lend_what_it_has_yet_to_destroy),
         FACTORY_TEST(two_refills_make_the_spares_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
