@@ -16,7 +16,7 @@ void loans_destroy(struct loans *loans)
 }
 
 /* The hints go before the idle resources do, since destroying those may take long. */
-void loans_close(struct loans *loans)
+void loans_stop(struct loans *loans)
 {
     slots_close(loans->slots);
     hints_void(&loans->hints);

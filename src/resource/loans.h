@@ -30,7 +30,7 @@ static inline struct hints *loans_hints(struct loans *loans)
 }
 
 /* Refuses borrows from now on, and dismisses the waiters. */
-void loans_close(struct loans *loans);
+void loans_stop(struct loans *loans);
 
 lnw_status loans_borrow_slowly(struct loans *loans, lnw_ns timeout, lnw_lease *out,
                                const char *file, int line);

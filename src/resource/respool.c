@@ -238,7 +238,7 @@ lnw_status lnw_respool_destroy(lnw_respool *pool, lnw_ns timeout)
     if (status != LNW_OK)
         return status;
     lnw_ns began = clock_now();
-    loans_close(&pool->loans);
+    loans_stop(&pool->loans);
     if (!await_empty(&pool->slots, began, timeout))
         return LNW_ETIMEDOUT;
     maintenance_stop(&pool->maintenance);
