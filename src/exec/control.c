@@ -46,7 +46,7 @@ lnw_status exec_complete(struct exec *exec, lnw_ticket ticket, lnw_next result)
 static bool mark_cancelled(struct stripe *stripe, struct lane *lane)
 {
     lock_acquire(&stripe->gate.lock);
-    bool marked = queue_reserve(&stripe->jobs_in);
+    bool marked = stripe_reserve_job(stripe);
     if (marked) {
         struct record *marker = queue_push(&stripe->jobs_in, sizeof *marker);
         *marker = (struct record){.key = lane->node.key};

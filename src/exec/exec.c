@@ -13,6 +13,8 @@ static bool stripe_init(struct exec *exec, unsigned index, uint64_t seed)
     struct stripe *stripe = &exec->stripes[index];
     stripe->exec = exec;
     stripe->index = index;
+    stripe->lock.rank = RANK_INGRESS;
+    stripe->gate.lock.rank = RANK_STRIPE;
     stripe->random = hash_of(seed + index);
     /* Each scheduler's tickets start elsewhere, so that one does not honour another's. */
     stripe->tickets = hash_of((uintptr_t)stripe) >> 16;
@@ -20,7 +22,8 @@ static bool stripe_init(struct exec *exec, unsigned index, uint64_t seed)
                             &stripe->registry.by_age};
     for (size_t i = 0; i < sizeof lists / sizeof(struct list *); i++)
         list_init(lists[i]);
-    exec->admission.members[index] = (struct admission_member){&stripe->gate, &stripe->ended};
+    exec->admission.members[index] =
+        (struct admission_member){.shard = &stripe->gate, .ended = &stripe->ended};
     stripe->spare = lnw_pool_get(exec->large_nodes);
     return stripe->spare && queue_init(&stripe->jobs_in, &stripe->jobs, exec->segments) &&
            queue_init(&stripe->fired_in, &stripe->fired, exec->segments);
@@ -37,6 +40,7 @@ lnw_status exec_init(struct exec *exec, const lnw_config *config, struct pool_op
 {
     exec->virtual_time = config->mode == LNW_VIRTUAL;
     exec->hooks = config->hooks;
+    exec->driver.random = hash_of(~config->seed);
     exec->driver.tally = &exec->driver_tally;
     room_init(&exec->room);
     exec->stripes = memory_alloc(config->stripes * sizeof *exec->stripes);
@@ -74,7 +78,7 @@ static void tune_admission(struct exec *exec, const lnw_config *config)
     atomic_store_explicit(&exec->placement, config->placement, memory_order_relaxed);
     atomic_store_explicit(&exec->full_timeout, config->full_timeout, memory_order_relaxed);
     atomic_store_explicit(&exec->urgent_reserve, config->urgent_reserve, memory_order_relaxed);
-    admission_set_limit(&exec->admission, config->max_jobs);
+    admission_set_limit(&exec->admission, config->max_jobs, 0);
     event_signal(&exec->room.freed);
 }
 
@@ -121,6 +125,46 @@ void exec_retry_starved(struct exec *exec)
     }
 }
 
+static bool sink_push(void *self, lnw_key key, const lnw_task *task, struct timer *timer)
+{
+    return stripe_fire(stripe_of(self, key), key, task, timer);
+}
+
+static void sink_publish(void *self)
+{
+    struct exec *exec = self;
+    for (unsigned i = 0; i < exec->stripe_count; i++)
+        stripe_publish_fired(&exec->stripes[i]);
+}
+
+static void sink_on_wake(void *self, lnw_ns now)
+{
+    struct exec *exec = self;
+    (void)now;
+    for (unsigned i = 0; i < exec->stripe_count; i++) {
+        if (atomic_exchange_explicit(&exec->stripes[i].wants_wake, false, memory_order_seq_cst)) {
+            atomic_store_explicit(&exec->stripes[i].retry_starved, true, memory_order_relaxed);
+            stripe_announce(&exec->stripes[i]);
+        }
+    }
+}
+
+static bool sink_refill(void *self, lnw_key key)
+{
+    return queue_refill(&stripe_of(self, key)->fired_in);
+}
+
+static bool sink_is_inside(void *self)
+{
+    return run_is_inside(((struct exec *)self)->sched);
+}
+
+struct timer_sink exec_timer_sink(struct exec *exec)
+{
+    return (struct timer_sink){exec,        sink_push,      sink_publish,   sink_on_wake,
+                               sink_refill, sink_is_inside, &exec->progress};
+}
+
 bool exec_has_retries(struct exec *exec)
 {
     uint64_t retrying = 0;
@@ -150,8 +194,8 @@ bool exec_drive(struct exec *exec)
 void exec_halt(struct exec *exec)
 {
     for (unsigned i = 0; i < exec->stripe_count; i++) {
-        lock_pass(&exec->stripes[i].lock);
-        lock_pass(&exec->stripes[i].gate.lock);
+        lock_await_release(&exec->stripes[i].lock);
+        lock_await_release(&exec->stripes[i].gate.lock);
         in_flight_await(&exec->stripes[i].in_flight);
     }
     if (exec->crew)
@@ -194,7 +238,7 @@ static void stripe_report(struct stripe *stripe, lnw_stats *stats)
 {
     lock_acquire(&stripe->lock);
     lock_acquire(&stripe->gate.lock);
-    uint64_t admitted = stripe->gate.admitted;
+    uint64_t admitted = counter_read(&stripe->gate.admitted);
     stats->queued += depth_of(stripe);
     lock_release(&stripe->gate.lock);
     uint64_t ended = atomic_load_explicit(&stripe->ended, memory_order_relaxed);

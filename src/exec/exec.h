@@ -14,22 +14,10 @@
 #include "exec/run.h"
 #include "os/alarm.h"
 #include "pool/pool.h"
+#include "timer/timers.h"
 #include "util/admission.h"
 
-enum { SMALL_NODE = 48, LARGE_NODE = 128, POOL_COUNT = 5 };
-
-/* What the executor needs from whoever keeps time. */
-struct timekeeper {
-    void *self;
-    lnw_ns (*now)(void *self);
-    /* Runs the fired timer in `run->work`. */
-    void (*run)(void *self, struct run *run);
-    /* Has a wake-up fired into a stripe at `when`. False if out of memory. */
-    bool (*arm_wakeup)(void *self, unsigned stripe, void *sleeper, lnw_ns when, lnw_timer *out);
-    void (*cancel_wakeup)(void *self, lnw_timer wakeup);
-    /* Disposes of a fired wake-up. Returns its sleeper, or NULL if it was cancelled. */
-    void *(*take_wakeup)(void *self, void *fired);
-};
+enum { SMALL_NODE = 48, LARGE_NODE = 128, POOL_COUNT = 3 + TIMER_POOL_COUNT };
 
 struct exec {
     /* Constant. */
@@ -38,11 +26,11 @@ struct exec {
     bool virtual_time;
     lnw_sched *sched;
     lnw_hooks hooks;
-    struct timekeeper timekeeper;
+    struct timers *timers;
     struct crew *crew;   /* NULL without threads */
     struct alarm *alarm; /* wakes the timer thread, or the caller that drives */
     lnw_pool *segments, *small_nodes, *large_nodes;
-    lnw_pool *pools[POOL_COUNT]; /* those three, and the timekeeper's */
+    lnw_pool *pools[POOL_COUNT]; /* those three, and the timers' */
 
     /* Rarely written. */
     _Atomic(lnw_when_full) when_full;
@@ -65,7 +53,7 @@ struct exec {
     struct timer_tally driver_tally;
 };
 
-/* `exec` is zeroed but for `sched`, `timekeeper` and `alarm`. `config` has its defaults filled in,
+/* `exec` is zeroed but for `sched`, `timers` and `alarm`. `config` has its defaults filled in,
  * and outlives it. `pools` gives the surplus hook. Even after a failure, call exec_destroy(). */
 lnw_status exec_init(struct exec *exec, const lnw_config *config, struct pool_options pools);
 lnw_status exec_start(struct exec *exec, const lnw_config *config);
@@ -75,6 +63,8 @@ void exec_stop(struct exec *exec, lnw_stop_mode mode);
 /* Waits for the tails of calls, and ends the threads. */
 void exec_halt(struct exec *exec);
 void exec_destroy(struct exec *exec);
+
+struct timer_sink exec_timer_sink(struct exec *exec);
 
 /* control.c */
 lnw_ticket exec_defer(struct run *run);

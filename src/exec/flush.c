@@ -12,7 +12,7 @@ void flush_begin(struct exec *exec, struct flush_mark *marks)
         marks[i] =
             (struct flush_mark){.lowest = -(int64_t)stripe->caller_runs,
                                 .highest = (int64_t)stripe->jobs_in.written - 1,
-                                .jobs = stripe->gate.admitted -
+                                .jobs = counter_read(&stripe->gate.admitted) -
                                         atomic_load_explicit(&stripe->ended, memory_order_relaxed),
                                 .retrying = (int64_t)stripe->retrying};
         lock_release(&stripe->gate.lock);

@@ -4,33 +4,22 @@
 #include "exec/lane.h"
 #include "os/clock.h"
 
-static void arm_retry(struct stripe *stripe, struct lane *lane, lnw_ns when)
-{
-    const struct timekeeper *keeper = &stripe->exec->timekeeper;
-    lane->hold = HOLD_RETRY;
-    if (keeper->arm_wakeup(keeper->self, stripe->index, lane, when, &lane->wakeup))
-        return;
-    lane->hold = HOLD_UNARMED;
-    lane->retry_at = when;
-    stripe->unarmed++;
-    stripe_starve(stripe);
-}
-
 static void begin_retry(struct stripe *stripe, struct lane *lane, lnw_ns delay)
 {
-    const struct timekeeper *keeper = &stripe->exec->timekeeper;
+    struct timers *timers = stripe->exec->timers;
     stripe->retried++;
     /* Virtual time must move, or a job that always retries would never let it. */
     if (delay == 0 && !stripe->exec->virtual_time)
         return;
-    lnw_ns when = time_add(keeper->now(keeper->self), MAX_OF(delay, 1));
+    lnw_ns when = time_add(timers_now(timers), MAX_OF(delay, 1));
     if (when == LNW_NEVER) {
         lane->hold = HOLD_NO_DEADLINE;
         return;
     }
     stripe->retrying++;
     flush_note_retry(stripe, lane->first.position, 1);
-    arm_retry(stripe, lane, when);
+    lane->hold = HOLD_RETRY;
+    lane->retry_at = timers_round_up(timers, when);
     /* A virtual wait that sleeps on this job must now move the clock. */
     if (stripe->exec->virtual_time)
         alarm_ring(stripe->exec->alarm);
@@ -45,19 +34,15 @@ void hold_end_retry(struct stripe *stripe, struct lane *lane)
 
 void hold_review_retry(struct stripe *stripe, struct lane *lane)
 {
-    const struct timekeeper *keeper = &stripe->exec->timekeeper;
+    struct timers *timers = stripe->exec->timers;
     bool doomed = lane_fate(stripe, lane, &lane->first) != WHY_UNDECIDED;
-    if (lane->hold == HOLD_UNARMED) {
-        stripe->unarmed--;
-        if (doomed || keeper->now(keeper->self) >= lane->retry_at)
-            hold_end_retry(stripe, lane);
-        else
-            arm_retry(stripe, lane, lane->retry_at);
-    } else if (doomed && lane->hold == HOLD_NO_DEADLINE) {
-        lane->hold = HOLD_NOTHING;
-    } else if (doomed) {
-        keeper->cancel_wakeup(keeper->self, lane->wakeup);
+    if (lane->hold == HOLD_NO_DEADLINE) {
+        lane->hold = doomed ? HOLD_NOTHING : HOLD_NO_DEADLINE;
+    } else if (doomed || timers_now(timers) >= lane->retry_at) {
         hold_end_retry(stripe, lane);
+    } else {
+        atomic_store_explicit(&stripe->wants_wake, true, memory_order_seq_cst);
+        timers_wake_by(timers, lane->retry_at);
     }
 }
 

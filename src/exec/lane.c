@@ -170,14 +170,22 @@ void lane_review(struct stripe *stripe, struct lane *lane)
         retire(stripe, lane);
 }
 
-static void review_node(struct keymap_node *node, void *stripe)
+static void review_chain(struct stripe *stripe, struct keymap_node *node)
 {
-    lane_review(stripe, (struct lane *)node);
+    for (struct keymap_node *next; node; node = next) {
+        next = node->next;
+        lane_review(stripe, (struct lane *)node);
+    }
 }
 
 void lane_review_all(struct stripe *stripe)
 {
-    keymap_each(&stripe->lanes, review_node, stripe);
+    struct keymap *map = &stripe->lanes;
+    review_chain(stripe, map->only_bucket);
+    for (size_t i = 0; map->table.buckets && i <= map->table.mask; i++)
+        review_chain(stripe, map->table.buckets[i]);
+    for (size_t i = 0; i < map->unmoved; i++)
+        review_chain(stripe, map->old.buckets[i]);
 }
 
 bool lane_add_job(struct stripe *stripe, struct lane *lane, const struct job *job)

@@ -50,7 +50,6 @@ struct lane {
             uint64_t ticket;
             lnw_next completion;
         };
-        lnw_timer wakeup;
         lnw_ns retry_at;
         uint64_t turn; /* if `has_turn`: the stripe's `lane_jobs` at which its job is overdue */
     };

@@ -17,16 +17,6 @@ static bool starve(struct stripe *stripe)
     return false;
 }
 
-static void wake_lane(struct stripe *stripe, void *wakeup)
-{
-    const struct timekeeper *keeper = &stripe->exec->timekeeper;
-    struct lane *lane = keeper->take_wakeup(keeper->self, wakeup);
-    if (lane) {
-        hold_end_retry(stripe, lane);
-        lane_review(stripe, lane);
-    }
-}
-
 static void pop_fired(struct stripe *stripe)
 {
     const struct record *ahead = queue_peek_ahead(&stripe->fired, sizeof *ahead, PREFETCH_DISTANCE);
@@ -48,10 +38,8 @@ static bool pick_timer(struct stripe *stripe, struct run *run)
     /* No bound on the chores: a timer further on must not wait for jobs meanwhile. */
     while (queue_known(&stripe->fired) > 0) {
         const struct record *timer = queue_peek(&stripe->fired);
-        struct lane *lane = timer->task ? lane_find(stripe, timer->key, false) : NULL;
-        if (!timer->task) {
-            wake_lane(stripe, timer->arg);
-        } else if (lane && lane->running) {
+        struct lane *lane = lane_find(stripe, timer->key, false);
+        if (lane && lane->running) {
             if (!lane_add_timer(stripe, lane, timer))
                 return starve(stripe);
         } else {

@@ -194,10 +194,10 @@ static void register_rider(struct registry *registry, struct request *request, l
 bool rider_attach(struct stripe *stripe, struct request *request, _Atomic(size_t) *overdraft,
                   struct record *out)
 {
-    *out = record_of(request->job, stripe->gate.admitted);
+    *out = record_of(request->job, counter_read(&stripe->gate.admitted));
     if (!overdraft && !needs_rider(stripe, request->job))
         return true;
-    if (stripe->gate.admitted % REAP_EVERY == 0)
+    if (counter_read(&stripe->gate.admitted) % REAP_EVERY == 0)
         rider_reap(stripe);
     struct rider *rider = lnw_pool_get(stripe->exec->large_nodes);
     if (!rider)
@@ -245,7 +245,7 @@ lnw_why rider_taken(struct stripe *stripe, struct rider *rider)
 {
     /* A drop that came first may still be at work, under the gate. */
     if (rider->ageing && !atomic_exchange_explicit(&rider->droppable, false, memory_order_relaxed))
-        lock_pass(&stripe->gate.lock);
+        lock_await_release(&stripe->gate.lock);
     if (rider->taken) {
         event_signal(rider->taken);
         rider->taken = NULL;

@@ -9,6 +9,7 @@
 
 #include "exec/record.h"
 #include "os/machine.h"
+#include "util/counter.h"
 
 /* What the timers that ran in one frame add to the statistics. Only that frame writes. */
 struct timer_tally {
@@ -37,7 +38,7 @@ struct run {
     /* Its own thread, during the callback. */
     bool deferred;
     const struct stripe *fed; /* where it last submitted a job; only compared */
-    uint64_t draw;            /* a random number for a timer's jitter */
+    uint64_t random;          /* the state for a timer's jitter */
     struct timer_tally *tally;
     lnw_ns clock; /* the last reading for the tally, and how often this slice may use it again */
     unsigned clock_reuses;
@@ -117,14 +118,6 @@ FAST_PATH bool run_release(struct run *run, struct callee callee, lnw_why why, u
     if (callee.has_context)
         context_leave(run->hooks, callee.context);
     return true;
-}
-
-/* For a counter with one writer at a time. Returns the sum. */
-static inline uint64_t counter_add(_Atomic(uint64_t) *counter, uint64_t amount)
-{
-    uint64_t sum = atomic_load_explicit(counter, memory_order_relaxed) + amount;
-    atomic_store_explicit(counter, sum, memory_order_relaxed);
-    return sum;
 }
 
 void tally_report(struct timer_tally *tally, lnw_stats *stats);

@@ -3,6 +3,7 @@
 
 #include "exec/flush.h"
 #include "exec/pick.h"
+#include "exec/run_timer.h"
 
 /* How a job's turn went. */
 struct turn {
@@ -74,8 +75,8 @@ static SLOW_PATH void tell_observers(struct stripe *stripe, int64_t position)
     bool progress = flush_note_end(stripe, position);
     if (atomic_load_explicit(&exec->stopping, memory_order_relaxed)) {
         lock_acquire(&stripe->gate.lock);
-        progress |=
-            stripe->gate.admitted == atomic_load_explicit(&stripe->ended, memory_order_relaxed);
+        progress |= counter_read(&stripe->gate.admitted) ==
+                    atomic_load_explicit(&stripe->ended, memory_order_relaxed);
         lock_release(&stripe->gate.lock);
     }
     if (!room_wanted && !progress)
@@ -114,10 +115,11 @@ FAST_PATH void serve_job(struct stripe *stripe, struct run *run, struct record j
 
 static void serve_timer(struct stripe *stripe, struct run *run)
 {
-    const struct timekeeper *keeper = &stripe->exec->timekeeper;
     step_out(stripe, run, run->work.key);
-    keeper->run(keeper->self, run);
+    bool is_over = run_timer(run, stripe->exec->timers, run->work.arg);
     step_in(stripe, run);
+    if (!is_over)
+        stripe->put_off = run->work;
     free_key(stripe, run);
 }
 
@@ -147,10 +149,14 @@ FAST_PATH bool serve_next(struct stripe *stripe, struct run *run)
 
 static void refresh(struct stripe *stripe, unsigned most)
 {
+    while (stripe->lanes.resize_due)
+        keymap_resize_relocking(&stripe->lanes, &stripe->lock);
+    queue_free_surplus(&stripe->jobs_in, queue_take_surplus(&stripe->jobs));
+    queue_free_surplus(&stripe->fired_in, queue_take_surplus(&stripe->fired));
     stripe->starved = false;
     if (UNLIKELY(atomic_load_explicit(&stripe->retry_starved, memory_order_relaxed))) {
         atomic_store_explicit(&stripe->retry_starved, false, memory_order_relaxed);
-        if (stripe->unarmed > 0)
+        if (stripe->retrying > 0)
             lane_review_all(stripe);
     }
     uint64_t urgent_until = atomic_load_explicit(&stripe->urgent_until, memory_order_relaxed);
@@ -168,6 +174,13 @@ unsigned serve_slice(struct run *run, unsigned most)
     unsigned served = 0;
     run->clock_reuses = 0;
     refresh(stripe, most);
+    if (stripe->put_off.task && run->budget > 0) {
+        run_load_timer(run, &stripe->put_off);
+        stripe->put_off.task = NULL;
+        pick_direct(stripe, run);
+        serve_timer(stripe, run);
+        served++;
+    }
     while (served < most && run->budget > 0 && stripe->looks == looks && serve_next(stripe, run))
         served++;
     return served;

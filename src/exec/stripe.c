@@ -50,6 +50,8 @@ void stripe_publish_fired(struct stripe *stripe)
 
 uint64_t stripe_backlog(struct stripe *stripe)
 {
+    if (stripe->put_off.task)
+        return 1;
     if (stripe->starved)
         return stripe->lane_work;
     /* Peeks rather than refreshes: a turn of timers must not grow while it lasts. */

@@ -31,7 +31,7 @@ struct stripe {
     /* The timer thread. */
     alignas(CACHE_LINE) struct queue_writer fired_in;
     struct event nap_end; /* signalled for fired timers, and by whoever waits for the jobs */
-    _Atomic(bool) retry_starved;
+    _Atomic(bool) retry_starved, wants_wake;
 
     /* Constant. */
     alignas(CACHE_LINE) struct exec *exec;
@@ -46,6 +46,7 @@ struct stripe {
     unsigned job_turns;  /* jobs that may go before timers are looked at again */
     unsigned lane_turns; /* ready lanes that may go before the queue does */
     unsigned urgent_streak;
+    struct record put_off; /* a timer whose release the budget put off */
     struct run *direct;
     struct lane *spare;  /* kept while a job runs direct, so that holding its key cannot fail */
     uint64_t started;    /* callbacks so far */
@@ -74,6 +75,12 @@ struct stripe {
 static inline struct stripe *stripe_of(const struct exec *exec, lnw_key key)
 {
     return &exec->stripes[exec_stripe_index(exec, key)];
+}
+
+static inline bool stripe_reserve_job(struct stripe *stripe)
+{
+    struct queue_writer *jobs = &stripe->jobs_in;
+    return queue_reserve(jobs) || (queue_refill(jobs) && queue_reserve(jobs));
 }
 
 /* Sends for a worker, or for the caller that drives. No lock of the stripe may be held. */

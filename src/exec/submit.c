@@ -22,21 +22,26 @@ static void begin_visit(struct submit *submit)
 /* Under the gate. */
 static lnw_status check_door(const struct submit *submit)
 {
-    return submit->stripe->gate.closed ? LNW_ESTOPPED
-                                       : rider_check(submit->stripe, submit->request.job);
+    return submit->stripe->gate.flags & SHARD_CLOSED
+               ? LNW_ESTOPPED
+               : rider_check(submit->stripe, submit->request.job);
 }
 
 /* On LNW_OK the gate is locked, and has a credit unless the job comes on an overdraft. */
 static lnw_status enter_gate(struct submit *submit, const _Atomic(size_t) *overdraft)
 {
     struct admission_shard *gate = &submit->stripe->gate;
+    struct registry *registry = &submit->stripe->registry;
     lock_acquire(&gate->lock);
+    if (registry->counts.resize_due)
+        keymap_resize_relocking(&registry->counts, &gate->lock);
+    if (registry->claims.resize_due)
+        keymap_resize_relocking(&registry->claims, &gate->lock);
     lnw_status status = check_door(submit);
     if (status == LNW_OK && !overdraft && !admission_has_credit(gate)) {
         lock_release(&gate->lock);
-        status = admission_enter(&submit->exec->admission, gate);
-        if (status != LNW_OK)
-            return status;
+        if (!admission_enter(&submit->exec->admission, submit->stripe->index, true))
+            return LNW_EFULL;
         status = check_door(submit);
     }
     if (status != LNW_OK)
@@ -51,8 +56,7 @@ static lnw_status admit(struct submit *submit, _Atomic(size_t) *overdraft)
     if (status != LNW_OK)
         return status;
     struct record job;
-    if (!queue_reserve(&stripe->jobs_in) ||
-        !rider_attach(stripe, &submit->request, overdraft, &job)) {
+    if (!stripe_reserve_job(stripe) || !rider_attach(stripe, &submit->request, overdraft, &job)) {
         lock_release(&stripe->gate.lock);
         return LNW_ENOMEM;
     }
@@ -127,7 +131,7 @@ static lnw_status admit_for_caller(struct submit *submit, struct job *out)
         return LNW_ENOMEM;
     }
     stripe->gate.allowed++;
-    stripe->gate.admitted++;
+    admission_take_credit(&stripe->gate);
     atomic_fetch_add_explicit(&stripe->unqueued, 1, memory_order_relaxed);
     out->position = -(int64_t)++stripe->caller_runs;
     return LNW_OK;
@@ -227,7 +231,7 @@ lnw_status submit_job(struct exec *exec, const lnw_job *job, struct observer *ob
 {
     struct stripe *stripe = job->unordered ? place_unordered(exec) : stripe_of(exec, job->key);
     if (!job->urgent && !job->transfer && !observer && submit_enter_plain(stripe, job->task))
-        return submit_enqueue(stripe, record_of(job, stripe->gate.admitted));
+        return submit_enqueue(stripe, record_of(job, counter_read(&stripe->gate.admitted)));
     return submit_to(stripe, job, observer);
 }
 

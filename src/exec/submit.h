@@ -13,7 +13,7 @@ lnw_status submit_in_full(struct exec *exec, lnw_key key, const lnw_task *task, 
 FAST_PATH lnw_status submit_enqueue(struct stripe *stripe, struct record job)
 {
     *(struct record *)queue_push(&stripe->jobs_in, sizeof job) = job;
-    stripe->gate.admitted++;
+    admission_take_credit(&stripe->gate);
     if (UNLIKELY(run_innermost))
         run_innermost->fed = stripe;
     queue_publish(&stripe->jobs_in);
@@ -26,7 +26,7 @@ FAST_PATH bool submit_enter_plain(struct stripe *stripe, const lnw_task *task)
     if (UNLIKELY(task->unique || !lock_try(&stripe->gate.lock)))
         return false;
 
-    if (LIKELY(admission_has_credit(&stripe->gate) && queue_has_room(&stripe->jobs_in) &&
+    if (LIKELY(admission_is_open(&stripe->gate) && queue_has_room(&stripe->jobs_in) &&
                !stripe->registering))
         return true;
     lock_release(&stripe->gate.lock);

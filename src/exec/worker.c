@@ -85,6 +85,7 @@ static struct worker *find_vacancy(struct crew *crew)
     if (!worker)
         return NULL;
     worker->run.tally = &worker->tally;
+    worker->run.random = hash_of((uintptr_t)worker);
     worker->crew = crew;
     worker->older = newest;
     worker->number = newest ? newest->number + 1 : 0;

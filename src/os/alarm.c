@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "os/cancel.h"
+#include "os/check.h"
 #include "os/clock.h"
 
 /* Ever earlier deadlines would cost a system call each; one early poll is cheaper. */
@@ -16,6 +17,7 @@ enum { MOST_MOVES = 32 };
 void alarm_init(struct alarm *alarm)
 {
     *alarm = (struct alarm){.fd = -1, .now_fd = -1, .later_fd = -1, .set_for = LNW_NEVER};
+    atomic_init(&alarm->when, LNW_NEVER);
 }
 
 static bool watch(int set, int fd)
@@ -40,62 +42,83 @@ void alarm_destroy(struct alarm *alarm)
             UNCANCELLABLE(close(fds[i]));
 }
 
-static void ring_fd(struct alarm *alarm)
+static void show_later(struct alarm *alarm, lnw_ns when)
 {
-    if (!alarm->ringing)
-        UNCANCELLABLE(alarm->ringing = eventfd_write(alarm->now_fd, 1) == 0);
-}
-
-static void set_fd(struct alarm *alarm, lnw_ns when)
-{
+    eventfd_t rings = 0;
+    if (alarm->ringing)
+        UNCANCELLABLE(eventfd_read(alarm->now_fd, &rings));
+    alarm->ringing = false;
     struct itimerspec setting = {.it_value = time_to_timespec(when == LNW_NEVER ? 0 : when)};
     if (when != alarm->set_for)
         timerfd_settime(alarm->later_fd, TFD_TIMER_ABSTIME, &setting, NULL);
     alarm->set_for = when;
 }
 
-void alarm_ring(struct alarm *alarm)
+static void show(struct alarm *alarm)
 {
-    alarm_bring_forward(alarm, 0);
+    /* Acquire: sees the time that the driver set. */
+    bool polled = atomic_exchange_explicit(&alarm->polled, false, memory_order_acquire);
+    lnw_ns when = atomic_load_explicit(&alarm->when, memory_order_relaxed);
+    if (alarm->ringing && !polled)
+        return;
+    alarm->moves = polled ? 0 : alarm->moves + (when < alarm->set_for);
+    bool is_due = atomic_load_explicit(&alarm->rung, memory_order_relaxed) ||
+                  alarm->moves > MOST_MOVES || when <= 0 ||
+                  (when != LNW_NEVER && when <= clock_now());
+    /* After a poll it is written even if it is readable, to give edge-triggered epoll an edge. */
+    if (is_due)
+        UNCANCELLABLE(alarm->ringing = eventfd_write(alarm->now_fd, 1) == 0);
+    else
+        show_later(alarm, when);
 }
 
-void alarm_set_sooner(struct alarm *alarm, lnw_ns when)
+static void update_fd(struct alarm *alarm)
 {
-    if (alarm->fd < 0)
+    ASSERT_MAY_BLOCK();
+    /* Acq_rel, here and below: the updater sees each request, and what the last updater did. */
+    if (alarm->fd < 0 || atomic_fetch_add_explicit(&alarm->updates, 1, memory_order_acq_rel) > 0)
         return;
-    lock_acquire(&alarm->lock);
-    if (when <= 0 ||
-        (when < alarm->set_for && (++alarm->moves > MOST_MOVES || when <= clock_now())))
-        ring_fd(alarm);
-    else if (when < alarm->set_for)
-        set_fd(alarm, when);
-    lock_release(&alarm->lock);
+    for (unsigned seen = 1; seen > 0;) {
+        show(alarm);
+        seen = atomic_fetch_sub_explicit(&alarm->updates, seen, memory_order_acq_rel) - seen;
+    }
+}
+
+void alarm_ring(struct alarm *alarm)
+{
+    /* Release: a driver that takes this ring back sees the work. */
+    atomic_exchange_explicit(&alarm->rung, true, memory_order_release);
+    update_fd(alarm);
+    event_signal(&alarm->event);
 }
 
 void alarm_bring_forward(struct alarm *alarm, lnw_ns when)
 {
-    alarm_set_sooner(alarm, when);
+    if (when <= 0) {
+        alarm_ring(alarm);
+        return;
+    }
+    if (time_lower(&alarm->when, when))
+        update_fd(alarm);
     event_signal(&alarm->event);
 }
 
 void alarm_hush(struct alarm *alarm)
 {
-    if (alarm->fd < 0)
-        return;
-    lock_acquire(&alarm->lock);
-    eventfd_t rings = 0;
-    if (alarm->ringing)
-        UNCANCELLABLE(eventfd_read(alarm->now_fd, &rings));
-    alarm->ringing = false;
-    lock_release(&alarm->lock);
+    /* Acquire: pairs with alarm_ring(). */
+    if (atomic_load_explicit(&alarm->rung, memory_order_relaxed))
+        atomic_exchange_explicit(&alarm->rung, false, memory_order_acquire);
 }
 
 void alarm_set(struct alarm *alarm, lnw_ns when)
 {
-    if (alarm->fd < 0)
-        return;
-    lock_acquire(&alarm->lock);
-    alarm->moves = 0;
-    set_fd(alarm, when);
-    lock_release(&alarm->lock);
+    atomic_store_explicit(&alarm->when, when, memory_order_relaxed);
+}
+
+void alarm_commit(struct alarm *alarm, lnw_ns when)
+{
+    time_lower(&alarm->when, when);
+    /* Release: pairs with show(). */
+    atomic_store_explicit(&alarm->polled, true, memory_order_release);
+    update_fd(alarm);
 }

@@ -1,20 +1,27 @@
 /* Tells whoever drives a scheduler that there is work: a thread asleep on `event`, and optionally
- * an event loop that watches `fd`. */
+ * an event loop that watches `fd`. No call waits for another thread. */
 #ifndef OS_ALARM_H
 #define OS_ALARM_H
 
+#include <stdbool.h>
+
 #include "os/event.h"
-#include "os/lock.h"
 
 struct alarm {
     struct event event;
     int fd; /* an epoll set of the next two, or -1. Constant, like them */
     int now_fd, later_fd;
 
-    struct lock lock; /* guards the rest */
-    bool ringing;     /* now_fd is readable */
-    lnw_ns set_for;   /* when later_fd becomes readable */
-    unsigned moves;   /* times that it was brought forward since alarm_set() */
+    /* What the descriptor should say. Any thread. */
+    _Atomic(bool) rung;
+    _Atomic(lnw_ns) when;
+    _Atomic(bool) polled; /* the driver has been here since the last update */
+
+    /* Whoever raises this from 0 updates the descriptor until it is 0 again, and owns the rest. */
+    _Atomic(unsigned) updates;
+    bool ringing;   /* now_fd is readable */
+    lnw_ns set_for; /* when later_fd becomes readable */
+    unsigned moves; /* times that it was brought forward since the driver was here */
 };
 
 void alarm_init(struct alarm *alarm);
@@ -33,7 +40,8 @@ void alarm_hush(struct alarm *alarm);
 /* The driver, before its last look for work: replaces the time. */
 void alarm_set(struct alarm *alarm, lnw_ns when);
 
-/* The driver: the descriptor's part of alarm_bring_forward(). */
-void alarm_set_sooner(struct alarm *alarm, lnw_ns when);
+/* The driver, as it leaves: there is work at `when`, if not before. Only this makes its last two
+ * calls show in the descriptor. */
+void alarm_commit(struct alarm *alarm, lnw_ns when);
 
 #endif

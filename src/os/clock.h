@@ -2,6 +2,7 @@
 #ifndef OS_CLOCK_H
 #define OS_CLOCK_H
 
+#include <stdatomic.h>
 #include <time.h>
 
 #include <lanewheel/base.h>
@@ -48,6 +49,17 @@ static inline lnw_ns time_add(lnw_ns base, lnw_ns delay)
     if (__builtin_add_overflow(base, delay, &sum))
         return delay < 0 ? INT64_MIN : LNW_NEVER;
     return sum;
+}
+
+/* An atomic minimum, seq_cst. False, after one load, if `time` is no later already. */
+static inline bool time_lower(_Atomic(lnw_ns) *time, lnw_ns to)
+{
+    lnw_ns old = atomic_load_explicit(time, memory_order_seq_cst);
+    while (to < old)
+        if (atomic_compare_exchange_weak_explicit(time, &old, to, memory_order_seq_cst,
+                                                  memory_order_seq_cst))
+            return true;
+    return false;
 }
 
 static inline struct timespec time_to_timespec(lnw_ns time)

@@ -1,4 +1,5 @@
 /* What a run may ask about itself. */
+#include "exec/run_timer.h"
 #include "sched/scheduler.h"
 
 /* NULL for a call that did not come from a scheduler of this process. */
@@ -28,6 +29,6 @@ bool lnw_interrupted(const lnw_call *call)
         return false;
     struct timers *timers = &call->sched->timers;
     if (run->is_timer)
-        return !timers_is_open(timers, timer_read(run->work.arg));
+        return run_timer_is_interrupted(run, timers, run->work.arg);
     return timers_are_stopped(timers) || exec_job_is_doomed(run);
 }

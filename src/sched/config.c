@@ -98,7 +98,7 @@ static lnw_status tune(lnw_sched *sched, const lnw_config *wanted)
         return LNW_EINVAL;
     lnw_status status = exec_tune(&sched->exec, &config);
     if (status == LNW_OK) {
-        admission_set_limit(&sched->timers.admission, config.max_timers);
+        timers_set_limit(&sched->timers, config.max_timers);
         sched->tuned = config;
     }
     return status;

@@ -1,12 +1,11 @@
 /* Who turns the crank: the timer thread, or a caller inside a poll, an advance or a wait. */
 #include "os/thread.h"
 #include "sched/scheduler.h"
-#include "timer/turn.h"
 
 /* Turns the wheel once. Returns when the upkeep needs the next turn. */
 static lnw_ns crank(lnw_sched *sched, lnw_ns now)
 {
-    turn(&sched->timers, now);
+    timers_tick(&sched->timers, now);
     return upkeep(sched, now);
 }
 
@@ -18,9 +17,9 @@ void *timer_thread_main(void *self)
         uint32_t seen = event_read(&sched->alarm.event);
         if (atomic_load_explicit(&sched->halting, memory_order_relaxed))
             return NULL;
-        plan_awake(&sched->timers);
+        timers_awake(&sched->timers);
         lnw_ns now = clock_now();
-        lnw_ns next = plan_sleep(&sched->timers, now, crank(sched, now));
+        lnw_ns next = timers_plan_sleep(&sched->timers, now, crank(sched, now));
         if (next > now)
             event_wait(&sched->alarm.event, seen, next);
     }
@@ -32,7 +31,7 @@ static lnw_ns drive(lnw_sched *sched, int64_t *budget, const struct goal *goal, 
 {
     struct exec *exec = &sched->exec;
     alarm_hush(&sched->alarm);
-    plan_awake(&sched->timers);
+    timers_awake(&sched->timers);
     run_enter(&exec->driver, sched, &exec->hooks);
     exec->driver.budget = *budget;
     lnw_ns now;
@@ -53,20 +52,13 @@ static lnw_ns drive(lnw_sched *sched, int64_t *budget, const struct goal *goal, 
         has_work = exec_drive(exec);
     }
     run_leave(&exec->driver);
-    return plan_sleep(&sched->timers, now, has_work ? now : upkeep_at);
+    return timers_plan_sleep(&sched->timers, now, has_work ? now : upkeep_at);
 }
 
 static lnw_ns drive_freely(lnw_sched *sched, const struct goal *goal, lnw_ns deadline)
 {
     int64_t budget = INT64_MAX;
     return drive(sched, &budget, goal, deadline);
-}
-
-static void set_virtual_clock(lnw_sched *sched, lnw_ns now)
-{
-    /* The clock stops just short of LNW_NEVER, so that never stays in the future. */
-    atomic_store_explicit(&sched->timers.virtual_now, MIN_OF(now, LNW_NEVER - 1),
-                          memory_order_relaxed);
 }
 
 lnw_status sched_begin_wait(lnw_sched *sched, lnw_ns timeout)
@@ -107,7 +99,7 @@ static lnw_status sleep_until_reached(const struct goal *goal, lnw_ns deadline)
 static bool needs_time(lnw_sched *sched, const struct goal *goal)
 {
     return (goal->needs_time && goal->needs_time(goal->context)) || sched->retry_at != LNW_NEVER ||
-           turn_lacks_memory(&sched->timers);
+           timers_lack_memory(&sched->timers);
 }
 
 static lnw_status drive_until_reached(lnw_sched *sched, const struct goal *goal, lnw_ns deadline)
@@ -127,7 +119,7 @@ static lnw_status drive_until_reached(lnw_sched *sched, const struct goal *goal,
         if (!is_virtual)
             event_wait(&sched->alarm.event, seen, next);
         else if (next != LNW_NEVER && (deadline != LNW_NEVER || needs_time(sched, goal)))
-            set_virtual_clock(sched, next);
+            timers_set_virtual_now(&sched->timers, next);
         else
             event_wait(&sched->alarm.event, seen, LNW_NEVER);
     }
@@ -192,9 +184,9 @@ lnw_status lnw_advance(lnw_sched *sched, lnw_ns by)
         lnw_ns next = drive_freely(sched, NULL, LNW_NEVER);
         if (next > target || next == LNW_NEVER)
             break;
-        set_virtual_clock(sched, next);
+        timers_set_virtual_now(&sched->timers, next);
     }
-    set_virtual_clock(sched, target);
+    timers_set_virtual_now(&sched->timers, target);
     sched_end_wait(sched);
     return LNW_OK;
 }
@@ -204,7 +196,7 @@ lnw_status lnw_jump(lnw_sched *sched, lnw_ns by)
     lnw_status status = begin_clock_move(sched, by);
     if (status != LNW_OK)
         return status;
-    set_virtual_clock(sched, time_add(timers_now(&sched->timers), by));
+    timers_set_virtual_now(&sched->timers, time_add(timers_now(&sched->timers), by));
     sched_end_wait(sched);
     return LNW_OK;
 }

@@ -38,15 +38,16 @@ static lnw_status assemble(lnw_sched *sched)
     alarm_init(&sched->alarm);
     exec->sched = sched;
     exec->alarm = &sched->alarm;
-    exec->timekeeper = timers_as_timekeeper(&sched->timers);
+    exec->timers = &sched->timers;
     lnw_status status = config->mode == LNW_EMBEDDED ? alarm_open_fd(&sched->alarm) : LNW_OK;
     if (status == LNW_OK)
         status = exec_init(exec, config, pools);
     if (status == LNW_OK)
-        status = timers_init(&sched->timers, exec, config, pools);
-    lnw_pool *all[POOL_COUNT] = {exec->segments, exec->small_nodes, exec->large_nodes,
-                                 sched->timers.nodes, sched->timers.chunks};
-    memcpy(sched->exec.pools, all, sizeof all);
+        status = timers_init(&sched->timers, config, pools, exec_timer_sink(exec), &sched->alarm);
+    exec->pools[0] = exec->segments;
+    exec->pools[1] = exec->small_nodes;
+    exec->pools[2] = exec->large_nodes;
+    memcpy(exec->pools + 3, sched->timers.pools, sizeof sched->timers.pools);
     return status;
 }
 
@@ -149,6 +150,7 @@ lnw_status lnw_stop(lnw_sched *sched, lnw_stop_mode mode)
     in_flight_enter(&sched->in_flight);
     /* Both doors close before the first hand-back, whose release may try either. */
     admission_close(&sched->exec.admission);
+    timers_close(&sched->timers);
     timers_stop(&sched->timers);
     exec_stop(&sched->exec, mode);
     event_signal(&sched->exec.progress);
@@ -160,8 +162,7 @@ lnw_status lnw_stop(lnw_sched *sched, lnw_stop_mode mode)
 static bool is_finished(void *context)
 {
     lnw_sched *sched = context;
-    return admission_is_finished(&sched->exec.admission) &&
-           admission_is_finished(&sched->timers.admission);
+    return admission_is_finished(&sched->exec.admission) && timers_are_finished(&sched->timers);
 }
 
 static bool join_needs_time(void *context)

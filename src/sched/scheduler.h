@@ -5,6 +5,7 @@
 
 #include <lanewheel/sched.h>
 
+#include "exec/exec.h"
 #include "os/fork.h"
 #include "timer/timers.h"
 #include "util/in_flight.h"

@@ -1,7 +1,5 @@
 /* The calls of <lanewheel/timer.h>: each checks its arguments and goes on to the timers. */
 #include "sched/scheduler.h"
-#include "timer/arm.h"
-#include "timer/unique.h"
 
 lnw_ns lnw_now(lnw_sched *sched)
 {
@@ -23,7 +21,7 @@ lnw_status lnw_at(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg
     lnw_status status = check_arm(sched, task_is_valid(task), out);
     if (status != LNW_OK)
         return status;
-    return arm(&sched->timers, (struct timer_order){key, task, arg, when, 0}, out);
+    return timers_arm(&sched->timers, &(struct timer_request){key, task, arg, when, 0}, out);
 }
 
 lnw_status lnw_after(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg, lnw_ns delay,
@@ -40,7 +38,7 @@ lnw_status lnw_every(lnw_sched *sched, lnw_key key, const lnw_task *task, void *
     if (status != LNW_OK)
         return status;
     lnw_ns when = timers_deadline_in(&sched->timers, first_delay);
-    return arm(&sched->timers, (struct timer_order){key, task, arg, when, period}, out);
+    return timers_arm(&sched->timers, &(struct timer_request){key, task, arg, when, period}, out);
 }
 
 lnw_ns lnw_spread(lnw_key key, lnw_ns period)
@@ -103,7 +101,7 @@ lnw_status lnw_find_unique(lnw_sched *sched, lnw_key key, const lnw_task *task, 
     lnw_status status = check_arm(sched, out && task_is_valid(task) && task->unique, out);
     if (status != LNW_OK)
         return status;
-    *out = unique_find(&sched->timers, key, task);
+    *out = timers_find_unique(&sched->timers, key, task);
     return out->node ? LNW_OK : LNW_ESTALE;
 }
 

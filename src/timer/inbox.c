@@ -1,80 +1,151 @@
-/* Posting a timer again, ending one, and waking the driver. */
+/* The inboxes as a whole, and the posts that must succeed without memory. */
 #include "timer/inbox.h"
 
-#include "timer/turn.h"
+#include "os/cpus.h"
+#include "os/memory.h"
 
-/* With so many posts unread, a poster gives way to the timer thread. */
-enum { INBOX_FLOOD = 8 * INBOX_CROWD };
+enum { INBOXES_PER_CPU = 4, MOST_INBOXES = 256 };
 
-/* An event loop's alarm is moved, so that it does not wake before the deadline. A thread is woken,
- * by the first to take its plan down. */
-static void ring(struct timers *timers, lnw_ns when)
+/* Virtual time has one, so that the order of posts does not depend on the threads' numbers. */
+static unsigned count_for(const struct timebase *time)
 {
-    lnw_ns wake = timers->mode == LNW_EMBEDDED && when > POST_AT_ONCE ? turn_round_up(timers, when)
-                                                                      : POST_AT_ONCE;
-    lnw_ns lowered = wake == POST_AT_ONCE ? PLAN_AWAKE : turn_ring_before(timers, wake);
-    lnw_ns plan = atomic_load_explicit(&timers->ring_before, memory_order_seq_cst);
-    if (lowered == PLAN_AWAKE)
-        atomic_store_explicit(&timers->dozing, false, memory_order_seq_cst);
-    race_point();
-    while (lowered < plan &&
-           !atomic_compare_exchange_weak_explicit(&timers->ring_before, &plan, lowered,
-                                                  memory_order_seq_cst, memory_order_seq_cst))
-        cpu_relax();
-    alarm_bring_forward(timers->exec->alarm, wake);
+    unsigned wanted = time->is_virtual ? 1 : INBOXES_PER_CPU * cpus_allowed();
+    unsigned count = 1;
+    while (count < MIN_OF(wanted, MOST_INBOXES))
+        count *= 2;
+    return count;
 }
 
-SLOW_PATH void inbox_unlock_and_ring(struct timers *timers, struct inbox *inbox, lnw_ns when)
+bool inboxes_init(struct inboxes *inboxes, const struct timebase *time, struct alarm *alarm,
+                  lnw_pool *segments)
 {
-    in_flight_enter(&inbox->in_flight);
-    lock_release(&inbox->admission.lock);
-    ring(timers, when);
-    in_flight_leave(&inbox->in_flight);
-}
-
-SLOW_PATH void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, lnw_ns when)
-{
-    uint64_t unread =
-        inbox->posts_in.written - atomic_load_explicit(&inbox->drained, memory_order_relaxed);
-    bool must_ring = inbox_must_ring(timers, when);
-    in_flight_enter(&inbox->in_flight);
-    lock_release(&inbox->admission.lock);
-    if (must_ring)
-        ring(timers, when);
-    if (timers->mode != LNW_THREADED)
-        turn_tidy(timers);
-    else if (unread >= INBOX_FLOOD)
-        thread_sleep(LNW_US(100) * (lnw_ns)(unread / INBOX_FLOOD));
-    else if (!must_ring && inbox_must_ring(timers, POST_RELEASE))
-        ring(timers, POST_RELEASE);
-    in_flight_leave(&inbox->in_flight);
-}
-
-void inbox_post(struct timers *timers, struct timer *timer, uint64_t word)
-{
-    struct inbox *inbox = inbox_of_thread(timers);
-    lock_acquire(&inbox->admission.lock);
-    if (timer_state(word) == TIMER_ARMED)
-        counter_add(&inbox->staled, 1);
-    /* The stop's scan may have gone by. */
-    if (inbox->admission.closed && !(word & TIMER_DECIDED))
-        word = timer_decide(word, LNW_END_SHUTDOWN);
-    lnw_ns when = inbox->admission.closed ? POST_AT_ONCE
-                                          : inbox_post_time(timers, timer_deadline(timer), word);
-    word = timer_with_state(word, TIMER_ARMED) & ~(uint64_t)(TIMER_RESET | TIMER_NEXT_TICK);
-    if (LIKELY(queue_reserve(&inbox->posts_in))) {
-        inbox_send(timers, inbox, timer, word, when);
-        return;
+    inboxes->time = time;
+    inboxes->alarm = alarm;
+    inboxes->count = count_for(time);
+    inboxes->all = memory_alloc(inboxes->count * sizeof *inboxes->all);
+    if (!inboxes->all || !admission_init(&inboxes->admission, inboxes->count))
+        return false;
+    for (unsigned i = 0; i < inboxes->count; i++) {
+        struct inbox *inbox = &inboxes->all[i];
+        inbox->admission.lock.rank = RANK_INBOX;
+        inbox->serial = i;
+        inboxes->admission.members[i] =
+            (struct admission_member){.shard = &inbox->admission, .ended = &inbox->ended};
+        if (!queue_init(&inbox->writer, &inbox->reader, segments))
+            return false;
     }
-    atomic_store_explicit(&timer->stamp, STAMP_UNFILED, memory_order_relaxed);
-    timer_unlock(timer, word);
-    /* Release: the scan that this asks for sees the node. */
-    atomic_store_explicit(&timers->scan_wanted, true, memory_order_release);
-    inbox_unlock_and_ring(timers, inbox, POST_AT_ONCE);
+    return true;
 }
 
-SLOW_PATH void inbox_unlock_closed(struct timers *timers, struct inbox *inbox)
+void inboxes_destroy(struct inboxes *inboxes)
 {
-    event_signal(&timers->exec->progress);
-    lock_release(&inbox->admission.lock);
+    admission_destroy(&inboxes->admission);
+    memory_free(inboxes->all, inboxes->count * sizeof *inboxes->all);
+}
+
+void inboxes_halt(struct inboxes *inboxes)
+{
+    for (unsigned i = 0; i < inboxes->count; i++) {
+        lock_await_release(&inboxes->all[i].admission.lock);
+        in_flight_await(&inboxes->all[i].in_flight);
+    }
+}
+
+/* Ends are read before beginnings, since a release may arm a barrier. */
+bool inboxes_are_finished(struct inboxes *inboxes)
+{
+    if (!admission_is_finished(&inboxes->admission))
+        return false;
+    uint64_t live = 0;
+    /* Acquire: pairs with admission_count_end(). */
+    for (unsigned i = 0; i < inboxes->count; i++)
+        live -= atomic_load_explicit(&inboxes->all[i].barriers_ended, memory_order_acquire);
+    for (unsigned i = 0; i < inboxes->count; i++)
+        live += counter_read(&inboxes->all[i].barriers);
+    return live == 0;
+}
+
+/* A timer may end in another inbox than it began in. With the beginnings read first, the live count
+ * is never above the truth, and so never above the limit. */
+void inboxes_report(struct inboxes *inboxes, lnw_stats *stats)
+{
+    uint64_t live = 0;
+    uint64_t periodic = 0;
+    for (struct inbox *inbox = inboxes->all; inbox < inboxes->all + inboxes->count; inbox++) {
+        lock_acquire(&inbox->admission.lock);
+        live += counter_read(&inbox->admission.admitted);
+        lock_release(&inbox->admission.lock);
+        stats->skipped += counter_read(&inbox->skipped);
+        stats->refused += counter_read(&inbox->refused);
+    }
+    stats->accepted += live;
+    for (struct inbox *inbox = inboxes->all; inbox < inboxes->all + inboxes->count; inbox++) {
+        lock_acquire(&inbox->admission.lock);
+        live -= counter_read(&inbox->ended);
+        periodic += inbox->periodic;
+        ends_report(counter_read(&inbox->ended), inbox->ended_as, stats);
+        lock_release(&inbox->admission.lock);
+    }
+    stats->timers = (uint64_t)MAX_OF((int64_t)live, 0);
+    stats->periodic_timers = (uint64_t)MAX_OF((int64_t)periodic, 0);
+}
+
+/* The next wake is lowered, so that later posters need not wake the loop as well. */
+void inboxes_wake_loop(struct inboxes *inboxes, lnw_ns when)
+{
+    ASSERT_MAY_BLOCK();
+    lnw_ns wake = inboxes->time->moves_alarm ? MAX_OF(when, AT_ONCE) : AT_ONCE;
+    if (wake == AT_ONCE)
+        atomic_store_explicit(&inboxes->long_sleep, false, memory_order_seq_cst);
+    race_point();
+    time_lower(&inboxes->next_wake, wake);
+    alarm_bring_forward(inboxes->alarm, wake);
+}
+
+SLOW_PATH struct inbox *inbox_lock_another(struct inboxes *inboxes, struct inbox *taken)
+{
+    size_t first = (size_t)(taken - inboxes->all);
+    for (unsigned round = 0;; back_off(&round)) {
+        for (size_t step = 1; step <= inboxes->count; step++) {
+            struct inbox *inbox = &inboxes->all[(first + step) & (inboxes->count - 1)];
+            if (lock_try(&inbox->admission.lock))
+                return inbox;
+        }
+    }
+}
+
+/* There is no room for a post, so the node is marked for the loop's scan. The scan is asked for
+ * while the node is still busy: whoever sees the new word knows that the loop will find it. */
+static SLOW_PATH lnw_ns leave_for_scan(struct inboxes *inboxes, struct inbox *inbox,
+                                       struct timer *timer, uint64_t word)
+{
+    atomic_store_explicit(&timer->stamp, STAMP_UNFILED, memory_order_relaxed);
+    /* Release: the scan sees the stamp. */
+    atomic_store_explicit(&inboxes->scan_wanted, true, memory_order_release);
+    timer_unlock(timer, word);
+    inbox->until_upkeep = 0;
+    return AT_ONCE;
+}
+
+lnw_ns inbox_post(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer, uint64_t word)
+{
+    if (timer_state(word) == TIMER_ARMED)
+        inbox_drop_entry(inbox, timer);
+    word = timer_with_state(word, TIMER_ARMED) & ~(uint64_t)(TIMER_RESET | TIMER_INTERRUPTED);
+    if (UNLIKELY(!queue_reserve(&inbox->writer)))
+        return leave_for_scan(inboxes, inbox, timer, word);
+    return inbox_send(inboxes, inbox, timer, word, timer_deadline(timer));
+}
+
+/* The post is published before the end can be seen, so a barrier that follows the end finds it. */
+lnw_ns inbox_post_ended(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer,
+                        uint64_t word)
+{
+    inbox_drop_entry(inbox, timer);
+    if (UNLIKELY(!queue_reserve(&inbox->writer)))
+        return leave_for_scan(inboxes, inbox, timer, word);
+    inbox_publish(inbox, entry_of(timer, 0), POST_ENDED);
+    timer_unlock(timer, timer_with_state(word, TIMER_QUEUED));
+    return word & TIMER_AWAITED ? inboxes_wake_for_deadline(inboxes, AT_ONCE)
+                                : inboxes_wake_for_release(inboxes);
 }

@@ -1,28 +1,27 @@
-/* Inboxes: how any thread tells the wheel's driver about a timer. Each thread keeps to one, so its
- * lock is rarely contended, and it also keeps that thread's share of the counts.
+/* Inboxes: how any thread tells the timer loop about a timer, and wakes it if it must. Each thread
+ * keeps to one, so its lock is rarely contended, and it also holds that thread's share of the
+ * counts.
  *
- *   poster: lock the inbox; publish; read the plan; unlock
- *   driver: write the plan; see whether the inbox is locked or has mail
- * The lock, the plan and the look are seq_cst, so the poster sees the plan and wakes the driver if
- * it must, or the driver sees the poster and sleeps one slot at most. The driver never takes the
- * lock. */
+ *   poster: lock the inbox; publish; read the next wake; unlock
+ *   loop:   write the next wake; see whether the inbox is locked or has posts
+ * The lock, the next wake and the look are seq_cst, so the poster sees the next wake and brings it
+ * forward, or the loop sees the poster and sleeps one slot at most. The loop never takes the lock.
+ */
 #ifndef TIMER_INBOX_H
 #define TIMER_INBOX_H
 
-#include "os/thread.h"
-#include "timer/timers.h"
+#include "os/alarm.h"
+#include "timer/node.h"
+#include "timer/timebase.h"
+#include "util/admission.h"
 #include "util/in_flight.h"
 #include "util/queue.h"
 
-/* The plan of a driver that is awake. */
-#define PLAN_AWAKE INT64_MIN
-/* The time of a post that only asks for a release, which may wait a little. */
-#define POST_RELEASE INT64_MIN
-/* The earliest time of any other post. */
-#define POST_AT_ONCE 0
-
-/* After so many posts, or entries made stale, the driver should tidy up. */
-enum { INBOX_CROWD = 8192 };
+/* The earliest deadline of a post, and the next wake of a loop that is awake. */
+#define AT_ONCE 0
+/* In place of a deadline: the timer only awaits its release, or it is a barrier. */
+#define POST_ENDED (-1)
+#define POST_BARRIER (-2)
 
 struct post {
     uint64_t entry;
@@ -30,107 +29,147 @@ struct post {
 };
 
 struct inbox {
-    /* Posters, under admission.lock. */
+    /* Posters, under admission.lock. Other threads may read the atomics. */
     alignas(CACHE_LINE) struct admission_shard admission;
-    struct queue_writer posts_in;
+    struct queue_writer writer;
     struct post *latest; /* its segment lasts until there is a later one */
     uint64_t serial;     /* the last one used; each inbox steps through its own */
+    int until_upkeep;    /* posts and stale entries */
+    unsigned upkeeps;
     _Atomic(uint64_t) ended;
     _Atomic(uint64_t) staled; /* wheel entries that no longer count */
+    uint64_t periodic;        /* armed here, less ended here; only the sum means anything */
     uint64_t ended_as[WHY_COUNT];
-    int64_t periodic; /* armed here, less ended here */
+    _Atomic(uint64_t) barriers, barriers_ended;
+
+    /* Any thread. */
     _Atomic(uint64_t) skipped, refused;
     struct in_flight in_flight;
 
-    /* The driver. */
-    alignas(CACHE_LINE) struct queue_reader posts;
-    _Atomic(uint64_t) drained; /* posts.taken, for posters */
+    /* The loop. */
+    alignas(CACHE_LINE) struct queue_reader reader;
+    uint64_t staled_seen;
+    _Atomic(uint64_t) drained; /* reader.taken, for posters */
 };
 
-static inline struct inbox *inbox_of_thread(const struct timers *timers)
+struct inboxes {
+    /* Constant. */
+    struct inbox *all;
+    unsigned count; /* a power of two */
+    const struct timebase *time;
+    struct alarm *alarm;
+
+    _Atomic(bool) scan_wanted; /* some node needs a look, and no post leads to it */
+
+    /* Written by the loop, and lowered by whoever wakes it. */
+    alignas(CACHE_LINE) _Atomic(lnw_ns) next_wake;
+    _Atomic(bool) long_sleep; /* too long for a release to wait */
+
+    alignas(CACHE_LINE) struct admission admission;
+};
+
+/* `inboxes` is zeroed. False if out of memory; call inboxes_destroy() even then. */
+bool inboxes_init(struct inboxes *inboxes, const struct timebase *time, struct alarm *alarm,
+                  lnw_pool *segments);
+void inboxes_destroy(struct inboxes *inboxes);
+
+/* Waits for the tails of calls. */
+void inboxes_halt(struct inboxes *inboxes);
+
+/* Whether they are closed, and every timer and barrier has ended. It takes no lock. */
+bool inboxes_are_finished(struct inboxes *inboxes);
+
+void inboxes_report(struct inboxes *inboxes, lnw_stats *stats);
+
+/* Has the loop look again by `when`. It may make a system call. */
+void inboxes_wake_loop(struct inboxes *inboxes, lnw_ns when);
+
+/* Locks the first inbox after `taken` that is free, so that no holder can keep the caller waiting.
+ */
+struct inbox *inbox_lock_another(struct inboxes *inboxes, struct inbox *taken);
+
+static inline bool inbox_is_closed(const struct inbox *inbox)
 {
-    return &timers->inboxes[thread_number() & (timers->shard_count - 1)];
+    return inbox->admission.flags & SHARD_CLOSED;
 }
 
-/* Unlocks the inbox, then wakes the driver for a post at `when`, or has it tidy up. */
-void inbox_unlock_and_ring(struct timers *timers, struct inbox *inbox, lnw_ns when);
-void inbox_unlock_crowded(struct timers *timers, struct inbox *inbox, lnw_ns when);
+/* The next few are called under the inbox's lock. Those that return a time return the one to pass
+ * to inboxes_wake_loop() after unlocking, or LNW_NEVER if the loop will look soon enough. */
 
-/* Tells a join to look again, and unlocks. */
-void inbox_unlock_closed(struct timers *timers, struct inbox *inbox);
-
-static inline bool inbox_must_ring(struct timers *timers, lnw_ns when)
+static inline lnw_ns inboxes_wake_for_deadline(struct inboxes *inboxes, lnw_ns when)
 {
-    if (when == POST_RELEASE)
-        return atomic_load_explicit(&timers->dozing, memory_order_seq_cst);
-    return when < atomic_load_explicit(&timers->ring_before, memory_order_seq_cst);
+    lnw_ns next_wake = atomic_load_explicit(&inboxes->next_wake, memory_order_seq_cst);
+    if (LIKELY(when >= next_wake))
+        return LNW_NEVER;
+    lnw_ns due = timebase_round_to_slot(inboxes->time, when);
+    return due < next_wake ? due : LNW_NEVER;
 }
 
-/* When the driver must look at a timer with this deadline and word. */
-static inline lnw_ns inbox_post_time(struct timers *timers, lnw_ns deadline, uint64_t word)
+static inline lnw_ns inboxes_wake_for_release(struct inboxes *inboxes)
 {
-    if (word & TIMER_DECIDED)
-        return word & TIMER_AWAITED ? POST_AT_ONCE : POST_RELEASE;
-    lnw_ns earliest =
-        UNLIKELY(word & TIMER_NEXT_TICK) ? time_add(timers_now(timers), 1) : POST_AT_ONCE;
-    return MAX_OF(deadline, earliest);
+    return atomic_load_explicit(&inboxes->long_sleep, memory_order_seq_cst) ? AT_ONCE : LNW_NEVER;
 }
 
-/* With the inbox locked and a slot reserved: gives the timer `word` and a new entry, and unlocks
- * both. The timer may fire, and be freed, as soon as it is published. */
-FAST_PATH void inbox_send(struct timers *timers, struct inbox *inbox, struct timer *timer,
-                          uint64_t word, lnw_ns when)
+/* Needs a reserved slot. */
+FAST_PATH void inbox_publish(struct inbox *inbox, uint64_t entry, lnw_ns when)
 {
-    uint32_t stamp = (uint32_t)((inbox->serial += timers->shard_count) & STAMP_MASK);
-    atomic_store_explicit(&timer->stamp, stamp, memory_order_relaxed);
-    timer_unlock(timer, word);
-    struct post *post = (struct post *)queue_push(&inbox->posts_in, sizeof *post);
-    post->entry = entry_of(timer, stamp);
+    ASSERT_HELD(&inbox->admission.lock);
+    struct post *post = (struct post *)queue_push(&inbox->writer, sizeof *post);
+    post->entry = entry;
     atomic_store_explicit(&post->when, when, memory_order_relaxed);
     inbox->latest = post;
-    queue_publish(&inbox->posts_in);
-    if (UNLIKELY(inbox->posts_in.written % INBOX_CROWD == 0))
-        inbox_unlock_crowded(timers, inbox, when);
-    else if (UNLIKELY(inbox_must_ring(timers, when)))
-        inbox_unlock_and_ring(timers, inbox, when);
-    else
-        lock_release(&inbox->admission.lock);
+    inbox->until_upkeep--;
+    queue_publish(&inbox->writer);
 }
 
-/* Posts a locked timer as armed, and unlocks it. Needs no memory. */
-void inbox_post(struct timers *timers, struct timer *timer, uint64_t word);
-
-/* Counts the end of a locked timer, and frees it. */
-FAST_PATH void inbox_end(struct timers *timers, struct timer *timer, uint64_t word)
+/* With a reserved slot: gives the timer `word` and a new entry, and unlocks it. It may fire, and be
+ * freed, at once. */
+FAST_PATH lnw_ns inbox_send(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer,
+                            uint64_t word, lnw_ns deadline)
 {
-    struct inbox *inbox = inbox_of_thread(timers);
-    lock_acquire(&inbox->admission.lock);
-    if (LIKELY(timer->task)) {
-        inbox->ended_as[timer_why(word)]++;
-        inbox->periodic -= timer->period != 0;
-        admission_count_end(&inbox->ended);
-    }
-    timer_unlock(timer, TIMER_FREE);
-    lnw_pool_put(timers->nodes, timer);
-    if (UNLIKELY(word & TIMER_AWAITED))
-        event_signal(&timers->awaited_end);
-    /* A worker's ends leave no entry behind, and it tells a join of them when it runs dry. */
-    bool was_armed = timer_state(word) == TIMER_ARMED;
-    /* A timeout is often cancelled before the next is armed. Its post then need not be filed. */
-    if (was_armed && inbox->latest && entry_timer(inbox->latest->entry) == timer)
-        atomic_store_explicit(&inbox->latest->when, LNW_NEVER, memory_order_relaxed);
-    if (was_armed && UNLIKELY(inbox->admission.closed))
-        inbox_unlock_closed(timers, inbox);
-    else if (was_armed && UNLIKELY(counter_add(&inbox->staled, 1) % INBOX_CROWD == 0))
-        inbox_unlock_crowded(timers, inbox, LNW_NEVER);
-    else
-        lock_release(&inbox->admission.lock);
+    uint32_t stamp = (uint32_t)((inbox->serial += inboxes->count) & STAMP_MASK);
+    lnw_ns earliest =
+        UNLIKELY(word & TIMER_NEXT_TICK) ? time_add(timebase_now(inboxes->time), 1) : AT_ONCE;
+    lnw_ns when = MAX_OF(deadline, earliest);
+    atomic_store_explicit(&timer->stamp, stamp, memory_order_relaxed);
+    timer_unlock(timer, word);
+    inbox_publish(inbox, entry_of(timer, stamp), when);
+    return inboxes_wake_for_deadline(inboxes, when);
 }
 
-/* The driver, after writing its plan: whether no post can have missed it. */
+/* An armed timer's entry no longer counts. */
+FAST_PATH void inbox_drop_entry(struct inbox *inbox, const struct timer *timer)
+{
+    /* A timeout is often cancelled before the next is armed. Its post then need not be filed. */
+    if (inbox->latest && entry_timer(inbox->latest->entry) == timer)
+        atomic_store_explicit(&inbox->latest->when, LNW_NEVER, memory_order_relaxed);
+    counter_add(&inbox->staled, 1);
+    inbox->until_upkeep--;
+}
+
+/* Posts a locked timer for its deadline, and unlocks it. Needs no memory. */
+lnw_ns inbox_post(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer, uint64_t word);
+
+/* Posts a locked, armed timer for the release that `word` has decided on, and unlocks it. Needs no
+ * memory. */
+lnw_ns inbox_post_ended(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer,
+                        uint64_t word);
+
+static inline void inbox_count_end(struct inbox *inbox, const struct timer *timer, uint64_t word)
+{
+    if (UNLIKELY(word & TIMER_BARRIER)) {
+        admission_count_end(&inbox->barriers_ended);
+        return;
+    }
+    inbox->ended_as[timer_why(word)]++;
+    inbox->periodic -= timer->period != 0;
+    admission_count_end(&inbox->ended);
+}
+
+/* The loop, after writing its next wake: whether no post can have missed it. */
 static inline bool inbox_is_quiet(struct inbox *inbox)
 {
-    return !lock_is_held(&inbox->admission.lock) && queue_refresh(&inbox->posts) == 0;
+    return !lock_is_held(&inbox->admission.lock) && queue_refresh(&inbox->reader) == 0;
 }
 
 #endif

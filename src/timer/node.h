@@ -4,17 +4,19 @@
  * held, and taking it checks the serial, so nothing can write into a recycled node. Nodes stay
  * readable after they are freed; that is what makes old handles and entries harmless.
  *
- *          arm          the timer thread            a worker
- *   FREE ------> ARMED -----------------> QUEUED ------------> RUNNING ------> FREE
- *     ^          |  ^ ^                     | it was reset        | next beat,    after
- *     +----------+  | +---------------------+                     | or retry      its release
- *     cancel, with  +---------------------------------------------+
- *     no callback due
+ *          arm         it is due, or cancelled          a worker
+ *   FREE ------> ARMED ------------------------> QUEUED ----------> RUNNING ------> FREE
+ *     ^          |  ^ ^                            | it was reset     | next beat,    after
+ *     +----------+  | +----------------------------+                  | or retry      its release
+ *     cancel, with  +-------------------------------------------------+
+ *     no release
  *
  * An end, once decided, is written beside the state and never changes. The node still goes forward
  * to a worker, which then calls only its release. */
 #ifndef TIMER_NODE_H
 #define TIMER_NODE_H
+
+#include <lanewheel/pool.h>
 
 #include "os/lock.h"
 #include "util/result.h"
@@ -31,8 +33,11 @@ enum {
     TIMER_NEXT_TICK = 1 << 5, /* virtual time: a callback chose its deadline */
     TIMER_AWAITED = 1 << 6,   /* by lnw_cancel_wait() */
     TIMER_DECIDED = 1 << 7,
-    TIMER_SILENT = 1 << 8, /* its end calls nothing */
-    TIMER_WHY_SHIFT = 9,
+    TIMER_NO_RELEASE = 1 << 8,   /* its end calls nothing */
+    TIMER_BARRIER = 1 << 9,      /* see timers_arm_barrier() */
+    TIMER_SUPERSEDED = 1 << 10,  /* a merging twin came during this run, and makes the next */
+    TIMER_INTERRUPTED = 1 << 11, /* this run was told that the scheduler is stopping */
+    TIMER_WHY_SHIFT = 12,
     /* A handle's id has the serial here too, and its scheduler's tag below. */
     TIMER_SERIAL_SHIFT = 16
 };
@@ -41,10 +46,13 @@ struct timer {
     _Atomic(uint64_t) word;
     _Atomic(lnw_ns) deadline; /* written with the busy bit held */
     _Atomic(uint32_t) stamp;  /* of the one wheel entry that counts */
-    uint32_t attempts;        /* the worker that runs it, like `beat` */
-    lnw_ns beat;              /* the deadline of a periodic timer's latest beat */
+    uint32_t attempts;        /* the worker that runs it */
+    union {
+        lnw_ns beat;        /* the worker: the deadline of a periodic timer's latest beat */
+        struct timer *next; /* the loop, once the timer's end is decided */
+    };
 
-    /* Constant once armed. A job's wake-up has no task, and its stripe's index for a key. */
+    /* Constant once armed. */
     lnw_key key;
     const lnw_task *task;
     void *arg;
@@ -136,6 +144,15 @@ static inline void timer_set_deadline(struct timer *timer, lnw_ns deadline)
 {
     /* Release: whoever reads a recycled node's deadline without the busy bit sees the old end. */
     atomic_store_explicit(&timer->deadline, deadline, memory_order_release);
+}
+
+/* Whether putting a node back stays in the thread's cache, and so may be done under a spin lock. */
+FAST_PATH bool timer_cache_has_room(lnw_pool *nodes)
+{
+    if (lnw_pool_offset(nodes) >= lnw_pool_caches.size)
+        return false;
+    const lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(nodes));
+    return cache->top != cache->ceiling;
 }
 
 /* A wheel entry packs a node's 48-bit address, aligned to 64 bytes, with a stamp. It is only a hint

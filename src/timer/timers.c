@@ -1,15 +1,19 @@
-/* The timers as a whole: their making, stopping and statistics. */
+/* Arming, changing and ending timers, and the life of the whole.
+ *
+ * Each call does its work under spin locks, of which the inbox's is the last to go. Whatever may
+ * block comes before them, or after them with the call counted as in flight. */
 #include "timer/timers.h"
 
-#include "os/cpus.h"
-#include "os/memory.h"
-#include "timer/inbox.h"
-#include "timer/turn.h"
-#include "timer/unique.h"
+#include "os/thread.h"
 
-#define LONGEST_SLOT LNW_MS(1)
-
-enum { MOST_SHARDS = 256 };
+enum {
+    /* Posts and stale entries. It is well under a segment, so the next one is there in time. */
+    UPKEEP_EVERY = 256,
+    /* Upkeeps, after which the loop should look at an inbox. */
+    CROWDED_EVERY = 32,
+    /* With so many posts unread, a thread that arms gives way to the timer thread. */
+    FLOOD_POSTS = 65536
+};
 
 _Static_assert(sizeof(struct timer) == CACHE_LINE, "a timer is one cache line");
 
@@ -21,138 +25,611 @@ static uint16_t next_tag(void)
                       1);
 }
 
-/* Virtual time has one, so that the order of posts does not depend on the threads' numbers. */
-static unsigned shards_for(lnw_mode mode)
+static bool make_pools(struct timers *timers, struct pool_options options)
 {
-    unsigned wanted = mode == LNW_VIRTUAL ? 1 : 4 * cpus_allowed();
-    unsigned shards = 1;
-    while (shards < MIN_OF(wanted, MOST_SHARDS))
-        shards *= 2;
-    return shards;
-}
-
-static bool make_pools(struct timers *timers, const lnw_config *config, struct pool_options options)
-{
-    options.align = CACHE_LINE;
-    options.size = sizeof(struct wheel_chunk);
-    if (pool_create(&options, &timers->chunks) != LNW_OK)
-        return false;
-    options.size = config->hooks.capture ? 2 * sizeof(struct timer) : sizeof(struct timer);
-    options.stable = true;
-    return pool_create(&options, &timers->nodes) == LNW_OK;
-}
-
-static bool make_inboxes(struct timers *timers)
-{
-    for (unsigned i = 0; i < timers->shard_count; i++) {
-        struct inbox *inbox = &timers->inboxes[i];
-        inbox->serial = i;
-        timers->admission.members[i] = (struct admission_member){&inbox->admission, &inbox->ended};
-        if (!queue_init(&inbox->posts_in, &inbox->posts, timers->exec->segments))
+    const size_t sizes[TIMER_POOL_COUNT] = {[POOL_OF_NODES] = (timers->hooks.capture ? 2 : 1) *
+                                                              sizeof(struct timer),
+                                            [POOL_OF_CHUNKS] = sizeof(struct wheel_chunk),
+                                            [POOL_OF_POSTS] = SEGMENT_SIZE,
+                                            [POOL_OF_UNIQUES] = sizeof(struct unique_entry)};
+    for (int i = 0; i < TIMER_POOL_COUNT; i++) {
+        options.size = sizes[i];
+        options.align = i == POOL_OF_UNIQUES ? 0 : CACHE_LINE;
+        options.stable = i == POOL_OF_NODES;
+        if (pool_create(&options, &timers->pools[i]) != LNW_OK)
             return false;
     }
     return true;
 }
 
-lnw_status timers_init(struct timers *timers, struct exec *exec, const lnw_config *config,
-                       struct pool_options pools)
+lnw_status timers_init(struct timers *timers, const lnw_config *config, struct pool_options pools,
+                       struct timer_sink sink, struct alarm *alarm)
 {
-    timers->exec = exec;
-    timers->mode = config->mode;
-    timers->arms_plainly = !config->hooks.capture && config->mode != LNW_VIRTUAL;
+    timebase_init(&timers->time, config);
+    timers->sink = sink;
+    timers->hooks = config->hooks;
+    timers->arms_plainly = !config->hooks.capture && !timers->time.is_virtual;
     timers->tag = next_tag();
-    timers->tick_slots =
-        config->mode == LNW_VIRTUAL ? 1 : (uint64_t)((config->tick - 1) / LONGEST_SLOT + 1);
-    timers->slot = config->tick / (lnw_ns)timers->tick_slots;
-    timers->slot_reciprocal = UINT64_MAX / (uint64_t)timers->slot;
-    timers->shard_count = shards_for(config->mode);
-    timers->inboxes = memory_alloc(timers->shard_count * sizeof *timers->inboxes);
-    timers->uniques = memory_alloc(timers->shard_count * sizeof *timers->uniques);
-    timers->crank = memory_alloc(sizeof *timers->crank);
-    if (!timers->inboxes || !timers->uniques || !timers->crank ||
-        !make_pools(timers, config, pools) ||
-        !admission_init(&timers->admission, timers->shard_count) || !make_inboxes(timers))
+    if (!make_pools(timers, pools) ||
+        !inboxes_init(&timers->inboxes, &timers->time, alarm, timers->pools[POOL_OF_POSTS]) ||
+        !unique_init(&timers->uniques, timers->inboxes.count, timers->pools[POOL_OF_UNIQUES]))
         return LNW_ENOMEM;
-    timers->crank->scan_at = LNW_NEVER;
-    timers->crank->wheel.chunks = timers->chunks;
-    timers->crank->wheel.cursor = (uint64_t)(timers_now(timers) / timers->slot);
-    admission_set_limit(&timers->admission, config->max_timers);
-    plan_sleep(timers, timers_now(timers), LNW_NEVER);
+    timers->loop = loop_create(&timers->inboxes, &timers->phase, &timers->sink,
+                               timers->pools[POOL_OF_NODES], timers->pools[POOL_OF_CHUNKS]);
+    if (!timers->loop)
+        return LNW_ENOMEM;
+    timers_set_limit(timers, config->max_timers);
+    timers_plan_sleep(timers, timers_now(timers), LNW_NEVER);
     return LNW_OK;
 }
 
-static lnw_ns keeper_now(void *timers)
+void timers_set_limit(struct timers *timers, size_t max_timers)
 {
-    return timers_now(timers);
+    admission_set_limit(&timers->inboxes.admission, max_timers, 0);
 }
 
-struct timekeeper timers_as_timekeeper(struct timers *timers)
+static void enter_phase(struct timers *timers, enum timer_phase phase)
 {
-    return (struct timekeeper){timers,
-                               keeper_now,
-                               timers_run,
-                               timers_arm_wakeup,
-                               timers_cancel_wakeup,
-                               timers_take_wakeup};
+    enum timer_phase old = atomic_load_explicit(&timers->phase, memory_order_relaxed);
+    /* Release: pairs with ends_are_all_posted() in the loop. */
+    while (old < phase &&
+           !atomic_compare_exchange_weak_explicit(&timers->phase, &old, phase, memory_order_release,
+                                                  memory_order_relaxed))
+        cpu_relax();
 }
 
-/* A timer posted before its inbox closes is found by the scan; one posted later ends there. */
+void timers_close(struct timers *timers)
+{
+    enter_phase(timers, TIMERS_CLOSED);
+}
+
+bool timers_are_finished(struct timers *timers)
+{
+    return inboxes_are_finished(&timers->inboxes);
+}
+
+static void signal_if_finished(struct timers *timers)
+{
+    /* Acq_rel: of two threads that count the last two ends, the later one here sees both. */
+    atomic_fetch_add_explicit(&timers->finish_checks, 1, memory_order_acq_rel);
+    if (timers_are_finished(timers))
+        event_signal(timers->sink.finished);
+}
+
+/* A timer that is posted before its inbox closes is found by the scan. None is posted later. */
 void timers_stop(struct timers *timers)
 {
-    atomic_store_explicit(&timers->stopped, true, memory_order_relaxed);
-    admission_close(&timers->admission);
+    /* Acquire: as if this call had made the stop. */
+    if (atomic_load_explicit(&timers->phase, memory_order_acquire) == TIMERS_STOPPED)
+        return;
+    enter_phase(timers, TIMERS_STOPPING);
+    admission_close(&timers->inboxes.admission);
     /* Release: the scan sees the stop, and every node that was posted before it. */
-    atomic_store_explicit(&timers->scan_wanted, true, memory_order_release);
+    atomic_store_explicit(&timers->inboxes.scan_wanted, true, memory_order_release);
+    enter_phase(timers, TIMERS_STOPPED);
+    inboxes_wake_loop(&timers->inboxes, AT_ONCE);
+    signal_if_finished(timers);
 }
 
 void timers_halt(struct timers *timers)
 {
-    for (unsigned i = 0; i < timers->shard_count; i++) {
-        lock_pass(&timers->uniques[i].lock);
-        lock_pass(&timers->inboxes[i].admission.lock);
-        in_flight_await(&timers->inboxes[i].in_flight);
-    }
+    inboxes_halt(&timers->inboxes);
 }
 
 void timers_destroy(struct timers *timers)
 {
-    for (unsigned i = 0; timers->uniques && i < timers->shard_count; i++)
-        keymap_destroy(&timers->uniques[i].entries);
-    lnw_pool_destroy(timers->nodes);
-    lnw_pool_destroy(timers->chunks);
-    admission_destroy(&timers->admission);
-    memory_free(timers->crank, sizeof *timers->crank);
-    memory_free(timers->uniques, timers->shard_count * sizeof *timers->uniques);
-    memory_free(timers->inboxes, timers->shard_count * sizeof *timers->inboxes);
+    loop_destroy(timers->loop);
+    unique_destroy(&timers->uniques);
+    inboxes_destroy(&timers->inboxes);
+    for (int i = 0; i < TIMER_POOL_COUNT; i++)
+        lnw_pool_destroy(timers->pools[i]);
 }
 
-/* A timer may end in another inbox than it began in. With the beginnings read first, the live count
- * is never above the truth, and so never above the limit. */
 void timers_report(struct timers *timers, lnw_stats *stats)
 {
-    int64_t live = 0;
-    int64_t periodic = 0;
-    for (unsigned i = 0; i < timers->shard_count; i++) {
-        struct inbox *inbox = &timers->inboxes[i];
-        lock_acquire(&inbox->admission.lock);
-        live += (int64_t)inbox->admission.admitted;
-        stats->accepted += inbox->admission.admitted;
+    inboxes_report(&timers->inboxes, stats);
+    stats->unique_timers = unique_count(&timers->uniques);
+}
+
+/* Entering and leaving an inbox. */
+
+/* The calling thread's inbox number plus 1, or 0 before it has one. */
+static THREAD_LOCAL unsigned inbox_ordinal;
+
+/* Workers get the odd inboxes, so that an application thread never holds the one that a callback
+ * arms through. A thread keeps its inbox, which keeps its timers in order. */
+static SLOW_PATH unsigned deal_inbox(struct timers *timers)
+{
+    inbox_ordinal = 2 * thread_number() + timers->sink.is_inside(timers->sink.self) + 1;
+    return inbox_ordinal;
+}
+
+FAST_PATH struct inbox *own_inbox(struct timers *timers)
+{
+    unsigned ordinal = LIKELY(inbox_ordinal) ? inbox_ordinal : deal_inbox(timers);
+    return &timers->inboxes.all[(ordinal - 1) & (timers->inboxes.count - 1)];
+}
+
+/* For all but an arm, the order of posts does not matter. `own` is tried first. */
+FAST_PATH struct inbox *lock_any_inbox(struct timers *timers)
+{
+    struct inbox *own = own_inbox(timers);
+    race_point();
+    return LIKELY(lock_try(&own->admission.lock)) ? own : inbox_lock_another(&timers->inboxes, own);
+}
+
+/* Unlocks, and does what could not be done under the lock. The caller is then still in flight. */
+static void unlock_and_follow_up(struct timers *timers, struct inbox *inbox, lnw_ns wake)
+{
+    bool needs_upkeep = inbox->until_upkeep <= 0;
+    bool is_crowded = needs_upkeep && ++inbox->upkeeps % CROWDED_EVERY == 0;
+    if (needs_upkeep)
+        inbox->until_upkeep = UPKEEP_EVERY;
+    if (is_crowded && timers->time.has_thread)
+        wake = MIN_OF(wake, inboxes_wake_for_release(&timers->inboxes));
+    in_flight_enter(&inbox->in_flight);
+    lock_release(&inbox->admission.lock);
+    if (wake != LNW_NEVER)
+        inboxes_wake_loop(&timers->inboxes, wake);
+    if (is_crowded && !timers->time.has_thread)
+        loop_tidy(timers->loop);
+    if (needs_upkeep && !atomic_load_explicit(&inbox->writer.spare, memory_order_relaxed))
+        queue_refill(&inbox->writer);
+}
+
+static SLOW_PATH void leave_inbox_slowly(struct timers *timers, struct inbox *inbox, lnw_ns wake)
+{
+    unlock_and_follow_up(timers, inbox, wake);
+    in_flight_leave(&inbox->in_flight);
+}
+
+FAST_PATH bool needs_follow_up(const struct inbox *inbox, lnw_ns wake)
+{
+    return UNLIKELY(wake != LNW_NEVER || inbox->until_upkeep <= 0);
+}
+
+/* Unlocks the caller's last lock, and wakes the loop by `wake` unless that is LNW_NEVER. */
+FAST_PATH void leave_inbox(struct timers *timers, struct inbox *inbox, lnw_ns wake)
+{
+    if (needs_follow_up(inbox, wake))
+        leave_inbox_slowly(timers, inbox, wake);
+    else
         lock_release(&inbox->admission.lock);
-        stats->skipped += atomic_load_explicit(&inbox->skipped, memory_order_relaxed);
-        stats->refused += atomic_load_explicit(&inbox->refused, memory_order_relaxed);
+}
+
+/* Ending. */
+
+static SLOW_PATH void end_slowly(struct timers *timers, struct inbox *inbox, struct timer *timer,
+                                 uint64_t word)
+{
+    bool is_closed = inbox_is_closed(inbox);
+    unlock_and_follow_up(timers, inbox, LNW_NEVER);
+    lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
+    if (word & TIMER_AWAITED)
+        event_signal(&timers->awaited_end);
+    if (is_closed)
+        signal_if_finished(timers);
+    in_flight_leave(&inbox->in_flight);
+}
+
+FAST_PATH void end(struct timers *timers, struct timer *timer, uint64_t word)
+{
+    lnw_pool *nodes = timers->pools[POOL_OF_NODES];
+    struct inbox *inbox = lock_any_inbox(timers);
+    if (timer_state(word) == TIMER_ARMED)
+        inbox_drop_entry(inbox, timer);
+    inbox_count_end(inbox, timer, word);
+    timer_unlock(timer, TIMER_FREE);
+    if (UNLIKELY(word & TIMER_AWAITED || inbox_is_closed(inbox) ||
+                 needs_follow_up(inbox, LNW_NEVER) || !timer_cache_has_room(nodes))) {
+        end_slowly(timers, inbox, timer, word);
+        return;
     }
-    for (unsigned i = 0; i < timers->shard_count; i++) {
-        struct inbox *inbox = &timers->inboxes[i];
-        lock_acquire(&inbox->admission.lock);
-        uint64_t ended = atomic_load_explicit(&inbox->ended, memory_order_relaxed);
-        live -= (int64_t)ended;
-        periodic += inbox->periodic;
-        ends_report(ended, inbox->ended_as, stats);
+    lnw_pool_put(nodes, timer);
+    lock_release(&inbox->admission.lock);
+}
+
+void timers_end(struct timers *timers, struct timer *timer, uint64_t word)
+{
+    ASSERT(word & TIMER_DECIDED);
+    end(timers, timer, word);
+}
+
+/* Changing a timer through its handle. */
+
+/* Whether a handle came from these timers, so that its node may be read. */
+static bool is_ours(const struct timers *timers, lnw_timer handle)
+{
+    return (uint16_t)handle.id == timers->tag && handle.node;
+}
+
+/* Whether a timer with this word may still be reset or cancelled. */
+static bool is_undecided(struct timers *timers, uint64_t word)
+{
+    return !(word & TIMER_DECIDED) && !timers_are_stopped(timers);
+}
+
+/* Locks the timer and returns its word, or 0 if it has ended. */
+FAST_PATH uint64_t lock_handle(struct timers *timers, lnw_timer handle)
+{
+    return LIKELY(is_ours(timers, handle)) ? timer_lock(handle.node, handle.id) : 0;
+}
+
+static lnw_status status_of(uint64_t word)
+{
+    return timer_state(word) == TIMER_RUNNING ? LNW_RUNNING : LNW_OK;
+}
+
+static lnw_status leave_stale(struct timer *timer, uint64_t word)
+{
+    if (word)
+        timer_unlock(timer, word);
+    return LNW_ESTALE;
+}
+
+/* TIMER_NEXT_TICK if a deadline chosen now must wait for the next tick, else 0. */
+static uint64_t next_tick_flag(struct timers *timers, lnw_ns when)
+{
+    bool waits = UNLIKELY(timers->time.is_virtual) && when <= timers_now(timers) &&
+                 timers->sink.is_inside(timers->sink.self);
+    return waits ? TIMER_NEXT_TICK : 0;
+}
+
+bool timers_repost(struct timers *timers, struct timer *timer, uint64_t word)
+{
+    struct inbox *inbox = lock_any_inbox(timers);
+    if (UNLIKELY(inbox_is_closed(inbox))) {
         lock_release(&inbox->admission.lock);
-        lock_acquire(&timers->uniques[i].lock);
-        stats->unique_timers += timers->uniques[i].timers;
-        lock_release(&timers->uniques[i].lock);
+        return false;
     }
-    stats->timers = (uint64_t)MAX_OF(live, 0);
-    stats->periodic_timers = (uint64_t)MAX_OF(periodic, 0);
+    leave_inbox(timers, inbox, inbox_post(&timers->inboxes, inbox, timer, word));
+    return true;
+}
+
+/* Gives a locked timer a new deadline. Returns true if it must be posted, with `*word`; otherwise
+ * it is unlocked. */
+FAST_PATH bool move_deadline(struct timers *timers, struct timer *timer, uint64_t *word,
+                             lnw_ns when)
+{
+    uint64_t next_tick = next_tick_flag(timers, when);
+    bool is_postponed = when >= timer_deadline(timer) && !((*word | next_tick) & TIMER_NEXT_TICK);
+    timer_set_deadline(timer, when);
+    *word = (*word & ~(uint64_t)(TIMER_RETRYING | TIMER_NEXT_TICK)) | next_tick;
+    if (timer_state(*word) != TIMER_ARMED)
+        timer_unlock(timer, *word | TIMER_RESET); /* the worker posts it */
+    else if (is_postponed)
+        timer_unlock(timer, *word); /* the loop finds the new deadline when the old one comes up */
+    else
+        return true;
+    return false;
+}
+
+lnw_status timers_reset(struct timers *timers, lnw_timer handle, lnw_ns when)
+{
+    struct timer *timer = handle.node;
+    uint64_t word = lock_handle(timers, handle);
+    if (UNLIKELY(!word || !is_undecided(timers, word)))
+        return leave_stale(timer, word);
+    /* If a stop has come meanwhile, its scan finds the timer. */
+    if (move_deadline(timers, timer, &word, when) && !timers_repost(timers, timer, word))
+        timer_unlock(timer, word);
+    return status_of(word);
+}
+
+static lnw_status cancel(struct timers *timers, lnw_timer handle, uint64_t flags)
+{
+    struct timer *timer = handle.node;
+    uint64_t word = lock_handle(timers, handle);
+    if (UNLIKELY(!word || !is_undecided(timers, word)))
+        return leave_stale(timer, word ? word | flags : 0);
+    word = timer_decide(word | flags, LNW_END_CANCELLED);
+    if (timer_state(word) != TIMER_ARMED) {
+        timer_unlock(timer, word); /* a worker has it, or is about to */
+    } else if (word & TIMER_NO_RELEASE) {
+        timers_end(timers, timer, word);
+    } else {
+        struct inbox *inbox = lock_any_inbox(timers);
+        leave_inbox(timers, inbox, inbox_post_ended(&timers->inboxes, inbox, timer, word));
+    }
+    return status_of(word);
+}
+
+lnw_status timers_cancel(struct timers *timers, lnw_timer handle)
+{
+    /* One comparison finds a timer that is armed, idle and has no release. The shorter this path
+     * is, the sooner the processor can start on the cache miss of the caller's next one. */
+    uint64_t word = timer_serial(handle.id) | TIMER_ARMED | TIMER_NO_RELEASE;
+    lnw_prefetch_to_write(handle.node);
+    if (UNLIKELY(!is_ours(timers, handle) || timers_are_stopped(timers) ||
+                 timer_read(handle.node) != word || !timer_try_lock(handle.node, word)))
+        return cancel(timers, handle, 0);
+    end(timers, handle.node, timer_decide(word, LNW_END_CANCELLED));
+    return LNW_OK;
+}
+
+lnw_status timers_cancel_awaited(struct timers *timers, lnw_timer handle)
+{
+    return cancel(timers, handle, TIMER_AWAITED);
+}
+
+bool timers_has_ended(struct timers *timers, lnw_timer handle)
+{
+    return !is_ours(timers, handle) || !timer_is(timer_read(handle.node), handle.id);
+}
+
+lnw_status timers_remaining(struct timers *timers, lnw_timer handle, lnw_ns *out)
+{
+    *out = 0;
+    if (timers_has_ended(timers, handle))
+        return LNW_ESTALE;
+    /* Without the busy bit, which would put off a firing. Acquire keeps the second look last. */
+    struct timer *timer = handle.node;
+    lnw_ns deadline = atomic_load_explicit(&timer->deadline, memory_order_acquire);
+    uint64_t word = timer_read(timer);
+    if (!timer_is(word, handle.id) || !is_undecided(timers, word))
+        return LNW_ESTALE;
+    lnw_ns now = timers_now(timers);
+    if (status_of(word) == LNW_OK && deadline > now)
+        *out = deadline == LNW_NEVER ? LNW_NEVER : deadline - now;
+    return status_of(word);
+}
+
+lnw_timer timers_find_unique(struct timers *timers, lnw_key key, const lnw_task *task)
+{
+    struct unique_shard *shard = unique_lock(&timers->uniques, key);
+    lnw_timer found = unique_find(shard, key, task);
+    if (found.node && !is_undecided(timers, timer_read(found.node)))
+        found = (lnw_timer){NULL, 0};
+    lock_release(&shard->lock);
+    return found;
+}
+
+/* Arming. */
+
+FAST_PATH void fill_node(struct timer *timer, const struct timer_request *request)
+{
+    timer_set_deadline(timer, request->when);
+    timer->attempts = 0;
+    timer->key = request->key;
+    timer->task = request->task;
+    timer->arg = request->arg;
+    timer->period = request->period;
+}
+
+/* The word of the next timer to be armed through a locked inbox. */
+static uint64_t first_word(const struct inbox *inbox, uint64_t flags)
+{
+    return inbox->serial << TIMER_SERIAL_SHIFT | TIMER_ARMED | flags;
+}
+
+/* With the inbox locked, a credit and a reserved slot. Returns when to wake the loop. */
+FAST_PATH lnw_ns launch(struct timers *timers, struct inbox *inbox, struct timer *timer,
+                        const struct timer_request *request, uint64_t word, lnw_timer *out)
+{
+    fill_node(timer, request);
+    if (out)
+        *out = timers_handle(timers, timer, word);
+    admission_take_credit(&inbox->admission);
+    inbox->periodic += request->period != 0;
+    return inbox_send(&timers->inboxes, inbox, timer, word, request->when);
+}
+
+/* An arm in progress, with the memory that it may need. */
+struct arming {
+    const struct timer_request *request;
+    lnw_timer *out;
+    struct inbox *inbox;
+    struct timer *timer;        /* NULL once it is armed */
+    struct unique_entry *entry; /* NULL once it is in the index */
+    uint64_t flags;
+};
+
+/* Locks the inbox and answers LNW_OK, or leaves it unlocked and says what it lacks. */
+static lnw_status enter_inbox(struct inbox *inbox)
+{
+    lock_acquire(&inbox->admission.lock);
+    lnw_status status = inbox_is_closed(inbox)                     ? LNW_ESTOPPED
+                        : !admission_has_credit(&inbox->admission) ? LNW_EFULL
+                        : !queue_reserve(&inbox->writer)           ? LNW_ENOMEM
+                                                                   : LNW_OK;
+    if (status != LNW_OK)
+        lock_release(&inbox->admission.lock);
+    return status;
+}
+
+/* Gets what enter_inbox() lacked. False if there is none to be had. */
+static bool supply_inbox(struct timers *timers, struct inbox *inbox, lnw_status lack)
+{
+    if (lack == LNW_ENOMEM)
+        return queue_refill(&inbox->writer);
+    if (lack != LNW_EFULL ||
+        !admission_enter(&timers->inboxes.admission, (unsigned)(inbox - timers->inboxes.all), true))
+        return false;
+    lock_release(&inbox->admission.lock);
+    return true;
+}
+
+static lnw_ns launch_arming(struct timers *timers, struct arming *arming)
+{
+    struct timer *timer = arming->timer;
+    arming->timer = NULL;
+    return launch(timers, arming->inbox, timer, arming->request,
+                  first_word(arming->inbox, arming->flags), arming->out);
+}
+
+static lnw_status try_arm(struct timers *timers, struct arming *arming)
+{
+    lnw_status status = enter_inbox(arming->inbox);
+    if (status == LNW_OK)
+        leave_inbox(timers, arming->inbox, launch_arming(timers, arming));
+    return status;
+}
+
+/* A locked twin stands in the way. Unlocks it and the shard. */
+static lnw_status yield_to_twin(struct timers *timers, struct arming *arming,
+                                struct unique_shard *shard, lnw_timer twin, uint64_t word)
+{
+    const struct timer_request *request = arming->request;
+    struct timer *timer = twin.node;
+    if (arming->out)
+        *arming->out = twin;
+    lock_release(&shard->lock);
+    bool is_sooner =
+        request->task->unique == LNW_UNIQUE_MERGE && request->when < timer_deadline(timer);
+    /* A timer that is queued for its run is due already. */
+    if (!is_sooner || (timer_state(word) == TIMER_QUEUED && !(word & TIMER_RESET)) ||
+        (move_deadline(timers, timer, &word, request->when) && !timers_repost(timers, timer, word)))
+        timer_unlock(timer, word);
+    return LNW_EEXIST;
+}
+
+/* Under the inbox's lock: a new timer has taken a locked twin's place. Unlocks the twin, and
+ * returns when to wake the loop. */
+static lnw_ns displace_twin(struct timers *timers, struct inbox *inbox, struct timer *twin,
+                            uint64_t word)
+{
+    word = twin->task->unique == LNW_UNIQUE_MERGE ? word | TIMER_SUPERSEDED
+                                                  : timer_decide(word, LNW_END_REPLACED);
+    if (timer_state(word) == TIMER_ARMED)
+        return inbox_post_ended(&timers->inboxes, inbox, twin, word);
+    timer_unlock(twin, word);
+    return LNW_NEVER;
+}
+
+/* The twin stays locked meanwhile: it neither starts a run after the new timer is in, nor suffers
+ * if that is refused. */
+static lnw_status try_arm_unique(struct timers *timers, struct arming *arming)
+{
+    const struct timer_request *request = arming->request;
+    struct inbox *inbox = arming->inbox;
+    lnw_unique policy = request->task->unique;
+    struct unique_shard *shard = unique_lock_to_change(&timers->uniques, request->key);
+    lnw_timer twin = unique_find(shard, request->key, request->task);
+    uint64_t word = twin.node ? timer_lock(twin.node, twin.id) : 0;
+    bool has_twin = word && is_undecided(timers, word);
+    if (has_twin && (policy == LNW_UNIQUE_KEEP ||
+                     (policy == LNW_UNIQUE_MERGE && timer_state(word) != TIMER_RUNNING)))
+        return yield_to_twin(timers, arming, shard, twin, word);
+
+    lnw_status status = enter_inbox(inbox);
+    if (word && (!has_twin || status != LNW_OK))
+        timer_unlock(twin.node, word);
+    if (status != LNW_OK) {
+        lock_release(&shard->lock);
+        return status;
+    }
+    unique_add(shard, request->key, request->task,
+               timers_handle(timers, arming->timer, first_word(inbox, 0)), &arming->entry);
+    lnw_ns wake = launch_arming(timers, arming);
+    lnw_ns twin_wake = has_twin ? displace_twin(timers, inbox, twin.node, word) : LNW_NEVER;
+    lock_release(&shard->lock);
+    leave_inbox(timers, inbox, MIN_OF(wake, twin_wake));
+    return LNW_OK;
+}
+
+static lnw_status admit(struct timers *timers, struct arming *arming, void *context)
+{
+    const lnw_task *task = arming->request->task;
+    bool is_unique = task->unique != LNW_UNIQUE_NO;
+    if (timers_are_stopped(timers) ||
+        (timers_are_closed(timers) && !timers->sink.is_inside(timers->sink.self)))
+        return LNW_ESTOPPED;
+    arming->timer = lnw_pool_get(timers->pools[POOL_OF_NODES]);
+    arming->entry = is_unique ? lnw_pool_get(timers->pools[POOL_OF_UNIQUES]) : NULL;
+    if (!arming->timer || (is_unique && !arming->entry))
+        return LNW_ENOMEM;
+    if (timers->hooks.capture)
+        arming->timer->context[0] = context;
+    arming->flags = (task->release || is_unique || timers->hooks.drop ? 0 : TIMER_NO_RELEASE) |
+                    next_tick_flag(timers, arming->request->when);
+    lnw_status status;
+    do
+        status = is_unique ? try_arm_unique(timers, arming) : try_arm(timers, arming);
+    while (supply_inbox(timers, arming->inbox, status));
+    return status;
+}
+
+static void refuse(struct timers *timers, struct arming *arming, lnw_status status, void *context)
+{
+    struct inbox *inbox = arming->inbox;
+    atomic_fetch_add_explicit(status == LNW_EEXIST ? &inbox->skipped : &inbox->refused, 1,
+                              memory_order_relaxed);
+    if (arming->out && status != LNW_EEXIST)
+        *arming->out = (lnw_timer){NULL, 0};
+    if (timers->hooks.drop)
+        timers->hooks.drop(context, timers->hooks.user);
+}
+
+/* Keeps a thread that only arms and cancels from filling memory faster than the loop empties it. */
+static void give_way_to_loop(struct timers *timers, struct inbox *inbox)
+{
+    uint64_t drained = counter_read(&inbox->drained);
+    int64_t unread = (int64_t)(counter_read(&inbox->writer.published) - drained);
+    if (timers->time.has_thread && unread >= FLOOD_POSTS &&
+        !timers->sink.is_inside(timers->sink.self))
+        thread_sleep(LNW_US(10));
+}
+
+/* Any timer. The call is in flight throughout, since it may have memory to put back at the end. */
+static SLOW_PATH lnw_status arm_in_full(struct timers *timers, struct timer_request request,
+                                        lnw_timer *out)
+{
+    const lnw_hooks *hooks = &timers->hooks;
+    struct arming arming = {.request = &request, .out = out, .inbox = own_inbox(timers)};
+    void *context = hooks->capture ? hooks->capture(hooks->user) : NULL;
+    give_way_to_loop(timers, arming.inbox);
+    in_flight_enter(&arming.inbox->in_flight);
+    lnw_status status = admit(timers, &arming, context);
+    if (status != LNW_OK)
+        refuse(timers, &arming, status, context);
+    if (arming.timer)
+        lnw_pool_put(timers->pools[POOL_OF_NODES], arming.timer);
+    if (arming.entry)
+        lnw_pool_put(timers->pools[POOL_OF_UNIQUES], arming.entry);
+    in_flight_leave(&arming.inbox->in_flight);
+    return status;
+}
+
+lnw_status timers_arm(struct timers *timers, const struct timer_request *request, lnw_timer *out)
+{
+    if (UNLIKELY(!timers->arms_plainly || request->task->unique || timers_are_closed(timers)))
+        return arm_in_full(timers, *request, out);
+    struct inbox *inbox = own_inbox(timers);
+    struct timer *timer = lnw_pool_get(timers->pools[POOL_OF_NODES]);
+    if (LIKELY(timer && lock_try(&inbox->admission.lock))) {
+        if (LIKELY(admission_is_open(&inbox->admission) && queue_has_room(&inbox->writer))) {
+            uint64_t word = first_word(inbox, request->task->release ? 0 : TIMER_NO_RELEASE);
+            leave_inbox(timers, inbox, launch(timers, inbox, timer, request, word, out));
+            return LNW_OK;
+        }
+        lock_release(&inbox->admission.lock);
+    }
+    lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
+    return arm_in_full(timers, *request, out);
+}
+
+lnw_status timers_arm_barrier(struct timers *timers, lnw_key key, const lnw_task *task, void *arg)
+{
+    struct timer *timer = lnw_pool_get(timers->pools[POOL_OF_NODES]);
+    if (!timer)
+        return LNW_ENOMEM;
+    /* Its own inbox, so that one thread's barriers stay in order. */
+    struct inbox *inbox = own_inbox(timers);
+    lock_acquire(&inbox->admission.lock);
+    while (!queue_reserve(&inbox->writer)) {
+        lock_release(&inbox->admission.lock);
+        if (!queue_refill(&inbox->writer)) {
+            lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
+            return LNW_ENOMEM;
+        }
+        lock_acquire(&inbox->admission.lock);
+    }
+    fill_node(timer, &(struct timer_request){.key = key, .task = task, .arg = arg});
+    uint64_t word = timer_with_state(first_word(inbox, TIMER_BARRIER), TIMER_QUEUED);
+    inbox->serial += timers->inboxes.count;
+    timer_unlock(timer, timer_decide(word, LNW_END_DONE));
+    counter_add(&inbox->barriers, 1);
+    inbox_publish(inbox, entry_of(timer, 0), POST_BARRIER);
+    leave_inbox(timers, inbox, inboxes_wake_for_deadline(&timers->inboxes, AT_ONCE));
+    return LNW_OK;
 }

@@ -1,15 +1,10 @@
-/* The unique timers, by key and task. An entry may outlast its timer's end being decided; the
- * node's word tells whether it still stands in another's way. */
+/* The index of unique timers, by key and task. An entry may outlast its timer's end being decided;
+ * the node's word tells whether it still stands in another's way. */
 #ifndef TIMER_UNIQUE_H
 #define TIMER_UNIQUE_H
 
-#include "timer/timers.h"
-
-struct unique_shard {
-    alignas(CACHE_LINE) struct lock lock;
-    struct keymap entries;
-    uint64_t timers; /* live, with an entry or displaced from it */
-};
+#include "timer/node.h"
+#include "util/keymap.h"
 
 struct unique_entry {
     struct keymap_node node;
@@ -17,25 +12,40 @@ struct unique_entry {
     lnw_timer timer;
 };
 
-static inline struct unique_shard *unique_shard_of(const struct timers *timers, lnw_key key)
-{
-    return &timers->uniques[hash_scale(hash_of(key), timers->shard_count)];
-}
+struct unique_shard {
+    alignas(CACHE_LINE) struct lock lock; /* guards the rest, and keeps the entries' timers live */
+    struct keymap entries;
+    uint64_t timers; /* live, with an entry or displaced from it */
+};
 
-/* Under the shard's lock. NULL if there is none. */
-struct unique_entry *unique_entry_of(struct unique_shard *shard, lnw_key key, const lnw_task *task);
+/* Constant. */
+struct unique_index {
+    struct unique_shard *shards;
+    unsigned shard_count;
+    lnw_pool *entries;
+};
 
-/* Under the shard's lock, which keeps the entry's timer from being freed. */
-static inline bool unique_stands(struct timers *timers, const struct unique_entry *entry)
-{
-    return entry && entry->timer.node &&
-           timers_is_open(timers, timer_read((struct timer *)entry->timer.node));
-}
+/* False if out of memory; call unique_destroy() even then. */
+bool unique_init(struct unique_index *index, unsigned shard_count, lnw_pool *entries);
+void unique_destroy(struct unique_index *index);
 
-/* The timer whose end is undecided, or the zero handle. */
-lnw_timer unique_find(struct timers *timers, lnw_key key, const lnw_task *task);
+/* Locks the key's shard. */
+struct unique_shard *unique_lock(const struct unique_index *index, lnw_key key);
 
-/* A unique timer's release has returned. */
-void unique_forget(struct timers *timers, struct timer *timer, const lnw_task *task);
+/* As unique_lock(), before a change. It may allocate, so the caller holds no lock. */
+struct unique_shard *unique_lock_to_change(const struct unique_index *index, lnw_key key);
+
+/* Under the shard's lock: the latest timer of that key and task, or the zero handle. */
+lnw_timer unique_find(struct unique_shard *shard, lnw_key key, const lnw_task *task);
+
+/* Under the shard's lock: makes `timer` the latest. If that takes `*spare`, it becomes NULL. */
+void unique_add(struct unique_shard *shard, lnw_key key, const lnw_task *task, lnw_timer timer,
+                struct unique_entry **spare);
+
+/* A unique timer's release has returned. Its task is only compared. */
+void unique_forget(const struct unique_index *index, const struct timer *timer);
+
+/* How many unique timers are live. It passes through every shard's lock. */
+uint64_t unique_count(const struct unique_index *index);
 
 #endif

@@ -14,7 +14,7 @@ bool admission_init(struct admission *admission, unsigned member_count)
 {
     admission->members = memory_alloc(member_count * sizeof *admission->members);
     admission->member_count = member_count;
-    pthread_mutex_init(&admission->mutex, NULL);
+    mutex_init(&admission->mutex, RANK_ADMISSION);
     return admission->members != NULL;
 }
 
@@ -26,16 +26,21 @@ void admission_destroy(struct admission *admission)
 static uint64_t total_ended(const struct admission *admission)
 {
     uint64_t ended = 0;
-    /* Acquire: pairs with admission_count_end(). */
-    for (unsigned i = 0; i < admission->member_count; i++)
-        ended += atomic_load_explicit(admission->members[i].ended, memory_order_acquire);
+    for (unsigned i = 0; i < admission->member_count; i++) {
+        const struct admission_member *member = &admission->members[i];
+        /* Acquire: pairs with admission_count_end(). */
+        ended += atomic_load_explicit(member->ended, memory_order_acquire);
+        /* Seq_cst: these ends are counted under no lock that could order the reader against them.
+         */
+        if (member->also_ended)
+            ended += atomic_load_explicit(member->also_ended, memory_order_seq_cst);
+    }
     return ended;
 }
 
-/* Never too much: it reads the ends first, and so sees admission_end_exempt() for each that it
- * counts.
- */
-static int64_t room(struct admission *admission)
+/* It never overstates the room: it reads the ends first, and so sees admission_end_exempt() for
+ * each end that it counts. */
+int64_t admission_room(struct admission *admission)
 {
     int64_t ended = (int64_t)total_ended(admission);
     int64_t granted = atomic_load_explicit(&admission->granted, memory_order_acquire);
@@ -45,85 +50,97 @@ static int64_t room(struct admission *admission)
 static void call_in(struct admission *admission)
 {
     for (unsigned i = 0; i < admission->member_count; i++) {
-        struct admission_shard *shard = admission->members[i].shard;
-        lock_acquire(&shard->lock);
-        int64_t unspent = (int64_t)(shard->allowed - shard->admitted);
-        shard->allowed = shard->admitted;
-        shard->closed = atomic_load_explicit(&admission->closed, memory_order_relaxed);
-        lock_release(&shard->lock);
-        atomic_fetch_sub_explicit(&admission->granted, unspent, memory_order_release);
+        struct admission_member *member = &admission->members[i];
+        if (!member->may_have_credits)
+            continue;
+        member->may_have_credits = false;
+        lock_acquire(&member->shard->lock);
+        uint64_t unspent = member->shard->allowed - counter_read(&member->shard->admitted);
+        member->shard->allowed -= unspent;
+        lock_release(&member->shard->lock);
+        atomic_fetch_sub_explicit(&admission->granted, (int64_t)unspent, memory_order_release);
     }
     /* Release: whoever sees this in is_plainly_full() sees the credits come back. */
     atomic_store_explicit(&admission->era, era_of(admission) | DRY, memory_order_release);
 }
 
-void admission_set_limit(struct admission *admission, size_t limit)
+void admission_set_limit(struct admission *admission, size_t limit, size_t reserve)
 {
-    pthread_mutex_lock(&admission->mutex);
-    atomic_store_explicit(&admission->limit, (int64_t)MIN_OF(limit, INT64_MAX / 2),
+    mutex_lock(&admission->mutex);
+    atomic_store_explicit(&admission->limit, (int64_t)MIN_OF(limit, INT64_MAX / 4),
                           memory_order_relaxed);
+    atomic_store_explicit(&admission->reserve, (int64_t)reserve, memory_order_relaxed);
     call_in(admission);
-    pthread_mutex_unlock(&admission->mutex);
+    mutex_unlock(&admission->mutex);
 }
 
 void admission_close(struct admission *admission)
 {
-    pthread_mutex_lock(&admission->mutex);
-    atomic_store_explicit(&admission->closed, true, memory_order_relaxed);
-    call_in(admission);
-    pthread_mutex_unlock(&admission->mutex);
-}
-
-bool admission_is_finished(struct admission *admission)
-{
-    uint64_t admitted = 0;
-    bool closed = true;
-    for (unsigned i = 0; closed && i < admission->member_count; i++) {
+    for (unsigned i = 0; i < admission->member_count; i++) {
         struct admission_shard *shard = admission->members[i].shard;
         lock_acquire(&shard->lock);
-        closed = shard->closed;
-        admitted += shard->admitted;
+        shard->flags |= SHARD_CLOSED;
         lock_release(&shard->lock);
     }
-    return closed && admitted == total_ended(admission);
+    /* Release: admission_is_finished() sees all that was admitted while a shard was open. */
+    atomic_store_explicit(&admission->closed, true, memory_order_release);
+}
+
+/* The ends are read first: work that gives rise to more has that admitted before its own end. */
+bool admission_is_finished(struct admission *admission)
+{
+    /* Acquire: pairs with admission_close(). */
+    if (!atomic_load_explicit(&admission->closed, memory_order_acquire))
+        return false;
+    uint64_t ended = total_ended(admission);
+    uint64_t admitted = 0;
+    for (unsigned i = 0; i < admission->member_count; i++)
+        admitted += counter_read(&admission->members[i].shard->admitted);
+    return admitted == ended;
 }
 
 /* Spares a crowd of refused callers the mutex. With no room and no credit out, nothing has moved
  * unless the era has. */
-static bool is_plainly_full(struct admission *admission)
+static bool is_plainly_full(struct admission *admission, int64_t kept)
 {
     uint64_t era = atomic_load_explicit(&admission->era, memory_order_acquire);
-    return era & DRY && room(admission) <= 0 && era == era_of(admission);
+    return era & DRY && admission_room(admission) <= kept && era == era_of(admission);
 }
 
-static lnw_status grant(struct admission *admission, struct admission_shard *shard)
+static bool grant(struct admission *admission, struct admission_member *member, int64_t kept)
 {
-    if (atomic_load_explicit(&admission->closed, memory_order_relaxed))
-        return LNW_ESTOPPED;
-    int64_t available = room(admission);
-    if (available <= 0) {
+    int64_t room = admission_room(admission);
+    if (room <= kept) {
         call_in(admission);
-        available = room(admission);
+        room = admission_room(admission);
     }
-    if (available <= 0)
-        return LNW_EFULL;
+    if (room <= kept)
+        return false;
+    int64_t reserve = atomic_load_explicit(&admission->reserve, memory_order_relaxed);
+    bool is_from_reserve = room <= reserve;
+    int64_t available = is_from_reserve ? room : room - reserve;
     int64_t credits =
         MIN_OF(available / admission->member_count + 1, MIN_OF(available, LARGEST_GRANT));
     atomic_store_explicit(&admission->era, (era_of(admission) | DRY) + 1, memory_order_relaxed);
     /* Release: whoever counts this grant in is_plainly_full() sees that the shards are not dry. */
     atomic_fetch_add_explicit(&admission->granted, credits, memory_order_release);
+    member->may_have_credits = true;
+    struct admission_shard *shard = member->shard;
     lock_acquire(&shard->lock);
     shard->allowed += (uint64_t)credits;
-    return LNW_OK;
+    shard->flags &= (uint8_t)~SHARD_IN_RESERVE;
+    shard->flags |= is_from_reserve ? SHARD_IN_RESERVE : 0;
+    return true;
 }
 
-lnw_status admission_enter(struct admission *admission, struct admission_shard *shard)
+bool admission_enter(struct admission *admission, unsigned member, bool may_use_reserve)
 {
-    if (is_plainly_full(admission))
-        return atomic_load_explicit(&admission->closed, memory_order_relaxed) ? LNW_ESTOPPED
-                                                                              : LNW_EFULL;
-    pthread_mutex_lock(&admission->mutex);
-    lnw_status status = grant(admission, shard);
-    pthread_mutex_unlock(&admission->mutex);
-    return status;
+    int64_t kept =
+        may_use_reserve ? 0 : atomic_load_explicit(&admission->reserve, memory_order_relaxed);
+    if (is_plainly_full(admission, kept))
+        return false;
+    mutex_lock(&admission->mutex);
+    bool granted = grant(admission, &admission->members[member], kept);
+    mutex_unlock(&admission->mutex);
+    return granted;
 }

@@ -19,15 +19,14 @@ bool queue_init(struct queue_writer *writer, struct queue_reader *reader, lnw_po
     atomic_init(&writer->spare, spare);
     writer->segments = segments;
     reader->writer = writer;
+    reader->surplus = NULL;
     return true;
 }
 
 bool queue_extend(struct queue_writer *writer)
 {
-    /* Acquire: the reader has finished with it, as released in queue_follow(). */
+    /* Acquire: pairs with offer_spare(). */
     struct segment *next = atomic_exchange_explicit(&writer->spare, NULL, memory_order_acquire);
-    if (!next)
-        next = (struct segment *)lnw_pool_get(writer->segments);
     if (!next)
         return false;
     segment_ending_at(writer->end)->next = next;
@@ -38,14 +37,38 @@ bool queue_extend(struct queue_writer *writer)
     return true;
 }
 
+/* Returns the spare that was there, or NULL. */
+static struct segment *offer_spare(struct queue_writer *writer, struct segment *segment)
+{
+    /* Release: hands the segment to queue_extend(). Acquire: another thread left the old one. */
+    return atomic_exchange_explicit(&writer->spare, segment, memory_order_acq_rel);
+}
+
+bool queue_refill(struct queue_writer *writer)
+{
+    struct segment *segment = (struct segment *)lnw_pool_get(writer->segments);
+    struct segment *old = segment ? offer_spare(writer, segment) : NULL;
+    if (old)
+        lnw_pool_put(writer->segments, old);
+    return segment != NULL;
+}
+
 void queue_follow(struct queue_reader *reader)
 {
     struct segment *emptied = segment_ending_at(reader->end);
     reader->slot = emptied->next->records;
     reader->end = reader->slot + SEGMENT_RECORD_BYTES;
-    /* Release: hands the segment to queue_extend(). Acquire: an earlier reader left the old one. */
-    struct segment *surplus =
-        atomic_exchange_explicit(&reader->writer->spare, emptied, memory_order_acq_rel);
-    if (surplus)
-        lnw_pool_put(reader->writer->segments, surplus);
+    struct segment *old = offer_spare(reader->writer, emptied);
+    if (old) {
+        old->next = reader->surplus;
+        reader->surplus = old;
+    }
+}
+
+void queue_free_surplus(struct queue_writer *writer, struct segment *surplus)
+{
+    for (struct segment *next; surplus; surplus = next) {
+        next = surplus->next;
+        lnw_pool_put(writer->segments, surplus);
+    }
 }

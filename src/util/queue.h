@@ -2,7 +2,8 @@
  *
  * The two ends share only a count, which the reader loads once per batch, and the reader never
  * writes to a segment. It hands one emptied segment straight back, so that a queue keeps moving
- * when memory has run out. */
+ * when memory has run out. Only queue_refill() and queue_free_surplus() use the pool, so that each
+ * end can work under a spin lock. */
 #ifndef UTIL_QUEUE_H
 #define UTIL_QUEUE_H
 
@@ -27,7 +28,7 @@ struct queue_writer {
     char *slot, *end;                /* the writer */
     uint64_t written;                /* the writer */
     _Atomic(uint64_t) published;     /* the writer, for the reader */
-    _Atomic(struct segment *) spare; /* the reader fills it, the writer empties it */
+    _Atomic(struct segment *) spare; /* any thread fills it, the writer empties it */
     lnw_pool *segments;              /* constant */
 };
 
@@ -36,10 +37,24 @@ struct queue_reader {
     uint64_t taken;
     uint64_t known; /* `published` at the last refresh */
     struct queue_writer *writer;
+    struct segment *surplus; /* emptied segments that the writer had no use for */
 };
 
 /* False if out of memory. The segments are freed with their pool. */
 bool queue_init(struct queue_writer *writer, struct queue_reader *reader, lnw_pool *segments);
+
+/* Any thread: gives the writer a spare segment. False if out of memory. */
+bool queue_refill(struct queue_writer *writer);
+
+/* Frees what queue_take_surplus() returned. */
+void queue_free_surplus(struct queue_writer *writer, struct segment *surplus);
+
+static inline struct segment *queue_take_surplus(struct queue_reader *reader)
+{
+    struct segment *surplus = reader->surplus;
+    reader->surplus = NULL;
+    return surplus;
+}
 
 bool queue_extend(struct queue_writer *writer);
 void queue_follow(struct queue_reader *reader);
@@ -49,7 +64,7 @@ static inline bool queue_has_room(const struct queue_writer *writer)
     return writer->slot != writer->end;
 }
 
-/* Makes sure that the next queue_push() has a slot. False if out of memory. */
+/* Makes sure that the next queue_push() has a slot. False if that takes a queue_refill(). */
 static inline bool queue_reserve(struct queue_writer *writer)
 {
     return LIKELY(queue_has_room(writer)) || queue_extend(writer);

@@ -34,7 +34,7 @@ static inline bool retry_is_valid(const lnw_retry *retry)
 
 static inline bool task_is_valid(const lnw_task *task)
 {
-    return task && task->run && (unsigned)task->unique <= LNW_UNIQUE_REPLACE &&
+    return task && task->run && (unsigned)task->unique <= LNW_UNIQUE_MERGE &&
            (unsigned)task->repeat <= LNW_REPEAT_DELAY && retry_is_valid(&task->retry);
 }
 

@@ -63,7 +63,7 @@ model_check(queue 30000
     "queue_publish store published relaxed"
     "queue_refresh load published relaxed"
     "queue_extend exchange spare relaxed"
-    "queue_follow exchange spare acquire")
+    "offer_spare exchange spare acquire")
 model_check(lock 30000
     "lock_try exchange held relaxed"
     "lock_try exchange held acq_rel"
@@ -76,7 +76,7 @@ model_check(event 30000
 model_check(admission 50000
     "admission_count_end store ended relaxed"
     "total_ended load ended relaxed"
-    "room load granted relaxed"
+    "admission_room load granted relaxed"
     "grant add granted relaxed"
     "call_in store era relaxed"
     "is_plainly_full load era relaxed")
@@ -84,10 +84,10 @@ model_check(stripe_wake 10000
     "stripe_announce exchange attended acquire"
     "stripe_rest exchange attended release")
 model_check(timer_wake 10000
-    "announce store ring_before release"
-    "announce store dozing release"
-    "inbox_must_ring load ring_before acquire"
-    "inbox_must_ring load dozing acquire"
+    "announce store next_wake release"
+    "announce store long_sleep release"
+    "inboxes_wake_for_deadline load next_wake acquire"
+    "inboxes_wake_for_release load long_sleep acquire"
     "lock_is_held load held acquire")
 model_check(timer_race 12000
     "timer_try_lock cas word relaxed"
@@ -121,7 +121,7 @@ model_check(drivers 2000
     "sched_begin_wait exchange driven relaxed"
     "sched_end_wait store driven relaxed")
 model_check(mixture 6000
-    "timer_unlock store word relaxed")
+    "queue_publish store published relaxed")
 model_check(no_memory 2000
     "lock_release store held relaxed")
 

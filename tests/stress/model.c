@@ -358,7 +358,9 @@ static void apply_result(const struct model *model, struct work *work, lnw_next 
     bool retries = asks_for_retry(work, result);
     bool goes_on = result != LNW_STOP && (retries || work->period || work->was_reset);
     work->stage = WAITING;
-    if (result_is_void(work) || (goes_on && work->doomed))
+    /* Every run asks lnw_interrupted() last, so a timer that fails after a stop was told of it. */
+    bool gave_way = work->is_timer && work->doomed && result != LNW_DONE && result != LNW_STOP;
+    if (result_is_void(work) || gave_way || (goes_on && work->doomed))
         work->stage = ENDED;
     else if (!goes_on)
         end_as(work, result == LNW_DONE || result == LNW_STOP ? LNW_END_DONE : LNW_END_FAILED);

@@ -26,6 +26,14 @@ static lnw_key key_of(size_t node)
     return (lnw_key)(node / NODES_PER_KEY) << 48;
 }
 
+static void resize_step(void)
+{
+    static struct lock lock;
+    lock_acquire(&lock);
+    keymap_resize_relocking(&map, &lock);
+    lock_release(&lock);
+}
+
 static void set(size_t node, bool wanted)
 {
     if (wanted && !present[node])
@@ -33,6 +41,8 @@ static void set(size_t node, bool wanted)
     if (!wanted && present[node])
         keymap_remove(&map, &nodes[node]);
     present[node] = wanted;
+    if (map.resize_due && node % 16 == 0)
+        resize_step();
 }
 
 static void check_key_of(size_t node)
@@ -62,7 +72,7 @@ static void a_few_nodes_need_no_table(void **state)
     for (size_t node = 1; node <= 4; node++)
         set(node, true);
     set(2, false);
-    assert_null(map.buckets);
+    assert_null(map.table.buckets);
     check_invariants();
 }
 
@@ -71,32 +81,26 @@ static void the_table_grows_and_shrinks_with_the_count(void **state)
     (void)state;
     for (size_t node = 0; node < NODES; node++)
         set(node, true);
-    size_t peak = map.mask;
+    size_t peak = map.table.mask;
     assert_in_range(peak, NODES / 2, NODES * 4);
     for (size_t node = 10; node < NODES; node++)
         set(node, false);
-    assert_in_range(map.mask, 0, peak / 4);
+    assert_in_range(map.table.mask, 0, peak / 4);
     check_invariants();
 }
 
-static void remove_and_count(struct keymap_node *node, void *visits)
-{
-    assert_true(present[node - nodes]);
-    set((size_t)(node - nodes), false);
-    ++*(size_t *)visits;
-}
-
-static void a_walk_visits_each_node_once_while_it_removes_them(void **state)
+static void a_resize_goes_in_steps_and_loses_no_node_between_them(void **state)
 {
     (void)state;
-    for (size_t count = 1; count <= NODES; count *= 300) {
-        size_t visits = 0;
-        for (size_t node = 0; node < count; node++)
-            set(node, true);
-        keymap_each(&map, remove_and_count, &visits);
-        assert_int_equal(visits, count);
+    size_t node = 0;
+    while (map.unmoved < NODES / 4)
+        set(node++, true);
+    int steps = 0;
+    for (; map.resize_due; steps++) {
+        resize_step();
         check_invariants();
     }
+    assert_true(steps > 10);
 }
 
 static void random_use_agrees_with_the_model(void **state)
@@ -119,7 +123,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(a_few_nodes_need_no_table, destroy_map),
         cmocka_unit_test_teardown(the_table_grows_and_shrinks_with_the_count, destroy_map),
-        cmocka_unit_test_teardown(a_walk_visits_each_node_once_while_it_removes_them, destroy_map),
+        cmocka_unit_test_teardown(a_resize_goes_in_steps_and_loses_no_node_between_them,
+                                  destroy_map),
         cmocka_unit_test_teardown(random_use_agrees_with_the_model, destroy_map),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

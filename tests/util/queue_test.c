@@ -28,7 +28,8 @@ static int destroy_queue(void **state)
 static void push(uint64_t count)
 {
     while (count-- > 0) {
-        assert_true(queue_reserve(&writer));
+        while (!queue_reserve(&writer))
+            assert_true(queue_refill(&writer));
         *(uint64_t *)queue_push(&writer, RECORD) = pushed++;
     }
 }
@@ -49,6 +50,7 @@ static void pop(uint64_t count)
         queue_pop(&reader, RECORD);
         popped++;
     }
+    queue_free_surplus(&writer, queue_take_surplus(&reader));
 }
 
 static void records_are_known_only_once_published_and_refreshed(void **state)

@@ -14,18 +14,20 @@ struct world {
     unsigned sole_work; /* with a limit of 1, nothing but the admission guards it */
 };
 
-static lnw_status admit(struct world *world, struct admission_shard *shard)
+static lnw_status admit(struct world *world, unsigned member)
 {
+    struct admission_shard *shard = &world->shards[member];
     lock_acquire(&shard->lock);
     if (!admission_has_credit(shard)) {
         lock_release(&shard->lock);
-        lnw_status status = admission_enter(&world->admission, shard);
-        if (status != LNW_OK)
-            return status;
+        if (!admission_enter(&world->admission, member, true))
+            return LNW_EFULL;
     }
-    shard->admitted++;
+    bool is_closed = shard->flags & SHARD_CLOSED;
+    if (!is_closed)
+        admission_take_credit(shard);
     lock_release(&shard->lock);
-    return LNW_OK;
+    return is_closed ? LNW_ESTOPPED : LNW_OK;
 }
 
 static void work(struct world *world)
@@ -46,7 +48,7 @@ static void end(struct world *world, unsigned member)
 static void *come_and_go(void *world)
 {
     for (int round = 0; round < ROUNDS; round++) {
-        if (admit(world, &((struct world *)world)->shards[model_choose(SHARDS)]) == LNW_OK) {
+        if (admit(world, model_choose(SHARDS)) == LNW_OK) {
             work(world);
             end(world, model_choose(SHARDS));
         }
@@ -59,7 +61,7 @@ static void *come_and_stay(void *self)
 {
     struct world *world = self;
     for (int round = 0; round < ROUNDS; round++)
-        REQUIRE(admit(world, &world->shards[model_choose(SHARDS)]) == LNW_OK);
+        REQUIRE(admit(world, model_choose(SHARDS)) == LNW_OK);
     return NULL;
 }
 
@@ -70,8 +72,8 @@ static struct world *make_world(unsigned limit)
     REQUIRE(admission_init(&world->admission, SHARDS));
     for (int i = 0; i < SHARDS; i++)
         world->admission.members[i] =
-            (struct admission_member){&world->shards[i], &world->ended[i]};
-    admission_set_limit(&world->admission, limit);
+            (struct admission_member){.shard = &world->shards[i], .ended = &world->ended[i]};
+    admission_set_limit(&world->admission, limit, 0);
     return world;
 }
 
@@ -82,7 +84,7 @@ static void limit_is_never_exceeded(void)
         model_spawn(come_and_go, world);
     come_and_go(world);
     admission_close(&world->admission);
-    REQUIRE(admit(world, world->shards) == LNW_ESTOPPED);
+    REQUIRE(admit(world, 0) != LNW_OK);
     while (!admission_is_finished(&world->admission))
         model_yield();
     REQUIRE(atomic_load_explicit(&world->live, memory_order_relaxed) == 0);
@@ -96,7 +98,7 @@ static void limit_can_be_reached(void)
     come_and_stay(world);
     model_join(others[0]);
     model_join(others[1]);
-    REQUIRE(admit(world, world->shards) == LNW_EFULL);
+    REQUIRE(admit(world, 0) == LNW_EFULL);
 }
 
 void check(void)

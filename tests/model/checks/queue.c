@@ -9,7 +9,8 @@ enum { RECORD_SIZE = SEGMENT_RECORD_BYTES / 2, RECORDS = 9 };
 static void *write_all(void *writer)
 {
     for (int number = 1; number <= RECORDS; number++) {
-        REQUIRE(queue_reserve(writer));
+        while (!queue_reserve(writer))
+            REQUIRE(queue_refill(writer));
         *(int *)queue_push(writer, RECORD_SIZE) = number;
         if (number == RECORDS || model_choose(2))
             queue_publish(writer);
@@ -24,6 +25,7 @@ static void read_all(struct queue_reader *reader)
             model_yield();
         REQUIRE(*(const int *)queue_peek(reader) == number);
         queue_pop(reader, RECORD_SIZE);
+        queue_free_surplus(reader->writer, queue_take_surplus(reader));
     }
 }
 

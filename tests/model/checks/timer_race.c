@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for timer/node.h, change.c, turn.c and fire.c.
+/* Real source: a whole scheduler, for timer/node.h, timers.c, loop.c and exec/run_timer.c.
  * A timer falls due while one thread resets it and another cancels it, and its node goes on to a
  * successor. The answers are true, nothing runs early, it ends once, and the old handle never
  * touches the successor. */

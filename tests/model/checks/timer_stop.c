@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for timer/timers.c, the scan in turn.c, and lnw_cancel_wait().
+/* Real source: a whole scheduler, for timer/timers.c, the scan in loop.c, and lnw_cancel_wait().
  * A stop comes while one timer beats and another is armed, reset or cancelled. Each that was
  * accepted is released once, and a cancel that waits sees its release. */
 #include "common.h"

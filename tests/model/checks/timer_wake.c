@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for timer/inbox.[ch], plan.c and the loop in sched/drive.c.
+/* Real source: a whole scheduler, for timer/inbox.[ch], loop.c and the thread in sched/drive.c.
  * Two threads post while the timer thread plans its sleep: a new timer, a reset of one that was
  * never due, or a cancel that owes a release. Each is served, with no later call to wake it. */
 #include "common.h"

@@ -1,10 +1,8 @@
-/* A fired timer on a worker: its run, what follows from the result, and its end. */
-#include "timer/inbox.h"
-#include "timer/unique.h"
+/* Running a timer, acting on its result, and ending it. */
+#include "exec/run_timer.h"
 
-/* How long a timer that is catching up may keep its worker, in place of a trip through the wheel.
- */
-#define CATCH_UP_SPELL LNW_US(200)
+/* How long a timer that is catching up may keep its worker before it goes through the wheel. */
+#define CATCH_UP_BUDGET LNW_US(200)
 
 static struct callee callee_of(const struct run *run, const struct timer *timer)
 {
@@ -69,8 +67,6 @@ static lnw_next attempt(struct timers *timers, struct run *run, struct timer *ti
         timer->attempts = 0;
     }
     lnw_next result = run_attempt(run, callee_of(run, timer), &timer->attempts);
-    /* Drawn before the node is locked, since the stripe's lock comes first. */
-    run->draw = result_is_failure(result) && timer->task->retry.jitter > 0 ? exec_draw(run) : 0;
     *word = timer_lock_own(timer);
     return result;
 }
@@ -87,12 +83,17 @@ static uint64_t conclude(struct timers *timers, struct run *run, struct timer *t
         return timer_decide(word, LNW_END_DONE);
     if (word & TIMER_RESET)
         return word;
-    struct next_step next =
-        result_interpret(result, &timer->task->retry, timer->attempts, run->draw);
+    bool failed = result_is_failure(result);
+    if (failed && word & TIMER_INTERRUPTED)
+        return timer_decide(word, LNW_END_SHUTDOWN);
+    const lnw_retry *retry = &timer->task->retry;
+    uint64_t draw = failed && retry->jitter > 0 ? random_next(&run->random) : 0;
+    struct next_step next = result_interpret(result, retry, timer->attempts, draw);
     if (next.why == WHY_UNDECIDED) {
         counter_add(&run->tally->retried, 1);
         timer_set_deadline(timer, timers_deadline_in(timers, next.delay));
-        return word | TIMER_RETRYING | timers_next_tick_flag(timers, timer_deadline(timer));
+        bool waits = timers->time.is_virtual && next.delay == 0;
+        return word | TIMER_RETRYING | (waits ? TIMER_NEXT_TICK : 0);
     }
     if (!timer->period)
         return timer_decide(word, next.why);
@@ -102,69 +103,87 @@ static uint64_t conclude(struct timers *timers, struct run *run, struct timer *t
     return word & ~(uint64_t)TIMER_RETRYING;
 }
 
-/* Whether the next beat has passed already and should run here. `*spell_end` starts at 0. */
+/* Whether the next beat has passed already and should run here. `*budget_end` starts at 0. */
 static bool catches_up(struct timers *timers, struct run *run, struct timer *timer, uint64_t word,
-                       lnw_ns *spell_end)
+                       lnw_ns *budget_end)
 {
-    if (!timer->period || timer->task->repeat != LNW_REPEAT_CATCH_UP ||
-        timers->mode == LNW_VIRTUAL || (word & (TIMER_DECIDED | TIMER_RESET | TIMER_RETRYING)) ||
-        run->budget <= 0)
+    if (!timer->period || timer->task->repeat != LNW_REPEAT_CATCH_UP || timers->time.is_virtual ||
+        (word & (TIMER_DECIDED | TIMER_RESET | TIMER_RETRYING)) || run->budget <= 0)
         return false;
     lnw_ns now = timers_now(timers);
-    if (!*spell_end)
-        *spell_end = now + CATCH_UP_SPELL;
-    return timer_deadline(timer) <= now && now < *spell_end;
+    if (!*budget_end)
+        *budget_end = now + CATCH_UP_BUDGET;
+    return timer_deadline(timer) <= now && now < *budget_end;
 }
 
-/* Calls what is owed to a locked timer whose end is decided, and frees it. */
-static void finish(struct timers *timers, struct run *run, struct timer *timer, uint64_t word)
+/* Takes a locked timer through its runs, and returns its word with it locked again. */
+static uint64_t run_while_due(struct timers *timers, struct run *run, struct timer *timer,
+                              uint64_t word)
 {
-    const lnw_task *task = timer->task;
-    bool is_unique = task->unique != LNW_UNIQUE_NO;
-    if (task->release && run->budget <= 0) {
-        inbox_post(timers, timer, word);
-        return;
+    lnw_ns budget_end = 0;
+    do {
+        lnw_next result = attempt(timers, run, timer, &word);
+        word = conclude(timers, run, timer, word, result);
+        if (UNLIKELY((word & (TIMER_SUPERSEDED | TIMER_DECIDED)) == TIMER_SUPERSEDED))
+            word = timer_decide(word, LNW_END_REPLACED);
+    } while (catches_up(timers, run, timer, word, &budget_end));
+    run->call.timer = (lnw_timer){NULL, 0};
+    run->call.due = 0;
+    run->call.missed = 0;
+    return word;
+}
+
+static void release_barrier(struct run *run, const struct timer *timer)
+{
+    int64_t budget = run->budget;
+    run->budget = 1;
+    run_release(run, (struct callee){.task = timer->task, .arg = timer->arg}, LNW_END_DONE, 0);
+    run->budget = budget;
+}
+
+/* False if the budget puts it off. */
+static bool release(struct timers *timers, struct run *run, struct timer *timer, lnw_why why)
+{
+    /* The release may free the task. */
+    bool is_unique = timer->task->unique != LNW_UNIQUE_NO;
+    struct callee callee = callee_of(run, timer);
+    if (!run_release(run, callee, why, timer->attempts))
+        return false;
+    context_drop(run->hooks, callee.context);
+    if (is_unique)
+        timers_forget_unique(timers, timer);
+    return true;
+}
+
+bool run_timer(struct run *run, struct timers *timers, struct timer *timer)
+{
+    uint64_t word = timer_lock_own(timer);
+    if (!(word & (TIMER_DECIDED | TIMER_RESET)) && !timers_are_stopped(timers))
+        word = run_while_due(timers, run, timer, word);
+    if (!(word & TIMER_DECIDED)) {
+        if (LIKELY(!timers_are_stopped(timers) && timers_repost(timers, timer, word)))
+            return true;
+        word = timer_decide(word, LNW_END_SHUTDOWN);
     }
-    if (!(word & TIMER_SILENT)) {
+    if (!(word & TIMER_NO_RELEASE)) {
         timer_unlock(timer, word);
-        struct callee callee = callee_of(run, timer);
-        run_release(run, callee, timer_why(word), timer->attempts);
-        context_drop(run->hooks, callee.context);
-        if (is_unique)
-            unique_forget(timers, timer, task);
+        if (UNLIKELY(word & TIMER_BARRIER))
+            release_barrier(run, timer);
+        else if (!release(timers, run, timer, timer_why(word)))
+            return false;
         word = timer_lock_own(timer);
     }
-    inbox_end(timers, timer, word);
+    timers_end(timers, timer, word);
+    return true;
 }
 
-void timers_run(void *self, struct run *run)
+bool run_timer_is_interrupted(struct run *run, struct timers *timers, struct timer *timer)
 {
-    struct timers *timers = self;
-    struct timer *timer = run->work.arg;
-    uint64_t word = timer_lock_own(timer);
-    if (!(word & TIMER_DECIDED) && timers_are_stopped(timers))
-        word = timer_decide(word, LNW_END_SHUTDOWN);
-    if (!(word & (TIMER_DECIDED | TIMER_RESET))) {
-        lnw_ns spell_end = 0;
-        do {
-            lnw_next result = attempt(timers, run, timer, &word);
-            word = conclude(timers, run, timer, word, result);
-        } while (catches_up(timers, run, timer, word, &spell_end));
-        run->call.timer = (lnw_timer){NULL, 0};
-        run->call.due = 0;
-        run->call.missed = 0;
-    }
-    if (word & TIMER_DECIDED)
-        finish(timers, run, timer, word);
-    else
-        inbox_post(timers, timer, word);
-}
-
-void *timers_take_wakeup(void *self, void *fired)
-{
-    struct timer *timer = fired;
-    uint64_t word = timer_lock_own(timer);
-    void *sleeper = word & TIMER_DECIDED ? NULL : timer->arg;
-    inbox_end(self, timer, word);
-    return sleeper;
+    ASSERT(run->call.timer.node == timer);
+    if (timer_read(timer) & (TIMER_DECIDED | TIMER_INTERRUPTED))
+        return true;
+    if (!timers_are_closed(timers))
+        return false;
+    timer_unlock(timer, timer_lock_own(timer) | TIMER_INTERRUPTED);
+    return true;
 }

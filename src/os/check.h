@@ -1,0 +1,64 @@
+/* Checks of the library's own rules. Debug builds, sanitizer builds and the tests define
+ * LANEWHEEL_CHECKS; in any other build they cost nothing and never abort. */
+#ifndef OS_CHECK_H
+#define OS_CHECK_H
+
+#include <stdbool.h>
+
+/* A thread takes locks in this order. docs/architecture.md says what each guards. */
+enum lock_rank {
+    RANK_LEAF, /* after all the others: the rank of a zeroed spin lock */
+
+    /* Mutexes. */
+    RANK_TUNING,
+    RANK_SPAWN,
+    RANK_DROP,
+    RANK_WAITERS,
+    RANK_TIMER_LOOP,
+    RANK_ADMISSION,
+
+    /* Spin locks. */
+    RANK_UNIQUE_TIMERS,
+    RANK_INBOX,
+    RANK_INGRESS,
+    RANK_STRIPE,
+    RANK_GROUP_JOIN,
+    RANK_GROUP,
+    RANK_GROUP_LIMIT,
+    RANK_TASK_LIMIT,
+    RANK_COUNT
+};
+
+#ifdef LANEWHEEL_CHECKS
+
+#define CHECKING true
+#define ASSERT(condition) ((condition) ? (void)0 : check_fail(#condition, __FILE__, __LINE__))
+
+__attribute__((noreturn)) void check_fail(const char *condition, const char *file, int line);
+
+/* Keep the list of the locks that the calling thread holds. */
+void check_lock_order(enum lock_rank rank);
+void check_locked(const void *lock, enum lock_rank rank);
+void check_unlocked(const void *lock);
+bool check_holds(const void *lock);
+bool check_holds_spin_lock(void);
+
+#else
+
+#define CHECKING false
+#define ASSERT(condition) ((void)sizeof(!(condition)))
+
+#define check_lock_order(rank) ((void)0)
+#define check_locked(lock, rank) ((void)0)
+#define check_unlocked(lock) ((void)0)
+#define check_holds(lock) ((lock) != 0)
+#define check_holds_spin_lock() false
+
+#endif
+
+#define ASSERT_HELD(lock) ASSERT(check_holds(lock))
+
+/* Before a sleep, a system call or a call of the allocator, which would keep others spinning. */
+#define ASSERT_MAY_BLOCK() ASSERT(!check_holds_spin_lock())
+
+#endif
