@@ -58,11 +58,18 @@ LNW_API lnw_status lnw_join(lnw_sched *sched, lnw_ns timeout);
  *  has been seen, and against submitters that the stop woke. */
 LNW_API lnw_status lnw_destroy(lnw_sched *sched);
 
-/** Embedded mode: a descriptor that is readable while lnw_poll() has work. Only watch it; the
+/** Embedded mode: a descriptor that is readable while lnw_poll() has work. Only watch it, level-
+ *  or edge-triggered: a poll that leaves work makes a new edge. The first call opens it; the
  *  scheduler reads and closes it. After a stop, keep polling until lnw_join() with a timeout of 0
  *  answers ::LNW_OK: lnw_destroy() would wait for ever on a pending job that your loop completes.
- *  @return The descriptor, or a negative status. */
+ *  @return The descriptor, or a negative status: ::LNW_ENOMEM if the process can open no more. */
 LNW_API int lnw_fd(lnw_sched *sched);
+
+/** Embedded mode: how long a loop may sleep before its next lnw_poll(), for poll() or epoll_wait().
+ *  Ask just before each sleep. A loop that never calls lnw_fd() costs no descriptor and no system
+ *  call, but other threads' calls do not wake it.
+ *  @return Milliseconds, rounded up; `INT_MAX` if nothing is planned; or a negative status. */
+LNW_API int lnw_poll_timeout(lnw_sched *sched);
 
 /** Embedded and virtual mode: runs what is ready, up to `budget` callbacks (above 0). Never waits.
  *  @return The runs and releases that it called, or a negative status. */

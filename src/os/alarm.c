@@ -18,28 +18,33 @@ void alarm_init(struct alarm *alarm)
 {
     *alarm = (struct alarm){.fd = -1, .now_fd = -1, .later_fd = -1, .set_for = LNW_NEVER};
     atomic_init(&alarm->when, LNW_NEVER);
+    mutex_init(&alarm->opening, RANK_TUNING);
 }
 
-static bool watch(int set, int fd)
+static void close_if_open(int fd)
 {
-    return epoll_ctl(set, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+    if (fd >= 0)
+        UNCANCELLABLE(close(fd));
 }
 
-lnw_status alarm_open_fd(struct alarm *alarm)
+static void close_all(struct alarm *alarm, int set)
 {
-    alarm->fd = epoll_create1(EPOLL_CLOEXEC);
-    alarm->now_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    alarm->later_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-    bool open = watch(alarm->fd, alarm->now_fd) && watch(alarm->fd, alarm->later_fd);
-    return open ? LNW_OK : LNW_ENOMEM;
+    close_if_open(set);
+    close_if_open(alarm->now_fd);
+    close_if_open(alarm->later_fd);
+    alarm->now_fd = alarm->later_fd = -1;
 }
 
 void alarm_destroy(struct alarm *alarm)
 {
-    const int fds[] = {alarm->fd, alarm->now_fd, alarm->later_fd};
-    for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
-        if (fds[i] >= 0)
-            UNCANCELLABLE(close(fds[i]));
+    close_all(alarm, atomic_load_explicit(&alarm->fd, memory_order_relaxed));
+}
+
+lnw_ns alarm_time(struct alarm *alarm)
+{
+    if (atomic_load_explicit(&alarm->rung, memory_order_seq_cst))
+        return 0;
+    return atomic_load_explicit(&alarm->when, memory_order_seq_cst);
 }
 
 static void show_later(struct alarm *alarm, lnw_ns when)
@@ -56,15 +61,13 @@ static void show_later(struct alarm *alarm, lnw_ns when)
 
 static void show(struct alarm *alarm)
 {
-    /* Acquire: sees the time that the driver set. */
-    bool polled = atomic_exchange_explicit(&alarm->polled, false, memory_order_acquire);
-    lnw_ns when = atomic_load_explicit(&alarm->when, memory_order_relaxed);
+    /* Pairs with alarm_commit(): this sees the driver's time, or the driver sees `fd` open. */
+    bool polled = atomic_exchange_explicit(&alarm->polled, false, memory_order_acq_rel);
+    lnw_ns when = alarm_time(alarm);
     if (alarm->ringing && !polled)
         return;
     alarm->moves = polled ? 0 : alarm->moves + (when < alarm->set_for);
-    bool is_due = atomic_load_explicit(&alarm->rung, memory_order_relaxed) ||
-                  alarm->moves > MOST_MOVES || when <= 0 ||
-                  (when != LNW_NEVER && when <= clock_now());
+    bool is_due = alarm->moves > MOST_MOVES || (when != LNW_NEVER && when <= clock_now());
     /* After a poll it is written even if it is readable, to give edge-triggered epoll an edge. */
     if (is_due)
         UNCANCELLABLE(alarm->ringing = eventfd_write(alarm->now_fd, 1) == 0);
@@ -75,8 +78,12 @@ static void show(struct alarm *alarm)
 static void update_fd(struct alarm *alarm)
 {
     ASSERT_MAY_BLOCK();
+    /* Seq_cst, like the change before it: if this finds no descriptor, its opener sees the change.
+     */
+    if (atomic_load_explicit(&alarm->fd, memory_order_seq_cst) < 0)
+        return;
     /* Acq_rel, here and below: the updater sees each request, and what the last updater did. */
-    if (alarm->fd < 0 || atomic_fetch_add_explicit(&alarm->updates, 1, memory_order_acq_rel) > 0)
+    if (atomic_fetch_add_explicit(&alarm->updates, 1, memory_order_acq_rel) > 0)
         return;
     for (unsigned seen = 1; seen > 0;) {
         show(alarm);
@@ -84,10 +91,37 @@ static void update_fd(struct alarm *alarm)
     }
 }
 
+static bool watch(int set, int fd)
+{
+    return epoll_ctl(set, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
+static bool open_all(struct alarm *alarm)
+{
+    int set = epoll_create1(EPOLL_CLOEXEC);
+    alarm->now_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    alarm->later_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (!watch(set, alarm->now_fd) || !watch(set, alarm->later_fd)) {
+        close_all(alarm, set);
+        return false;
+    }
+    atomic_store_explicit(&alarm->fd, set, memory_order_seq_cst);
+    update_fd(alarm);
+    return true;
+}
+
+lnw_status alarm_open_fd(struct alarm *alarm)
+{
+    mutex_lock(&alarm->opening);
+    bool is_open = atomic_load_explicit(&alarm->fd, memory_order_relaxed) >= 0 || open_all(alarm);
+    mutex_unlock(&alarm->opening);
+    return is_open ? LNW_OK : LNW_ENOMEM;
+}
+
 void alarm_ring(struct alarm *alarm)
 {
-    /* Release: a driver that takes this ring back sees the work. */
-    atomic_exchange_explicit(&alarm->rung, true, memory_order_release);
+    /* A driver that takes this ring back sees the work. */
+    atomic_exchange_explicit(&alarm->rung, true, memory_order_seq_cst);
     update_fd(alarm);
     event_signal(&alarm->event);
 }
@@ -118,7 +152,7 @@ void alarm_set(struct alarm *alarm, lnw_ns when)
 void alarm_commit(struct alarm *alarm, lnw_ns when)
 {
     time_lower(&alarm->when, when);
-    /* Release: pairs with show(). */
-    atomic_store_explicit(&alarm->polled, true, memory_order_release);
+    /* Acq_rel: pairs with show(). */
+    atomic_exchange_explicit(&alarm->polled, true, memory_order_acq_rel);
     update_fd(alarm);
 }

@@ -1,16 +1,16 @@
 /* Tells whoever drives a scheduler that there is work: a thread asleep on `event`, and optionally
- * an event loop that watches `fd`. No call waits for another thread. */
+ * an event loop that watches `fd`. Ringing and setting it never wait for another thread. */
 #ifndef OS_ALARM_H
 #define OS_ALARM_H
 
-#include <stdbool.h>
-
 #include "os/event.h"
+#include "os/lock.h"
 
 struct alarm {
     struct event event;
-    int fd; /* an epoll set of the next two, or -1. Constant, like them */
-    int now_fd, later_fd;
+    struct mutex opening;
+    _Atomic(int) fd;      /* an epoll set of the next two, or -1 until someone asks for it */
+    int now_fd, later_fd; /* constant once `fd` is open */
 
     /* What the descriptor should say. Any thread. */
     _Atomic(bool) rung;
@@ -25,8 +25,14 @@ struct alarm {
 };
 
 void alarm_init(struct alarm *alarm);
-lnw_status alarm_open_fd(struct alarm *alarm);
 void alarm_destroy(struct alarm *alarm);
+
+/* Any thread: opens `fd`, unless it is open. Until then no call here makes a system call, but to
+ * wake a sleeper. It may wait for another thread that opens it. LNW_OK or LNW_ENOMEM. */
+lnw_status alarm_open_fd(struct alarm *alarm);
+
+/* When there is work next: 0 for now, or LNW_NEVER. */
+lnw_ns alarm_time(struct alarm *alarm);
 
 /* Any thread: there is work now. */
 void alarm_ring(struct alarm *alarm);

@@ -144,14 +144,6 @@ static lnw_status begin_drive(lnw_sched *sched, bool is_valid)
     return sched_begin_wait(sched, is_valid ? 0 : -1);
 }
 
-int lnw_fd(lnw_sched *sched)
-{
-    lnw_status status = sched_check(sched);
-    if (status != LNW_OK)
-        return status;
-    return sched->config.mode == LNW_EMBEDDED ? sched->alarm.fd : LNW_EINVAL;
-}
-
 int lnw_poll(lnw_sched *sched, int budget)
 {
     lnw_status status =

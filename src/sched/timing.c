@@ -1,4 +1,6 @@
-/* The calls of <lanewheel/timer.h>: each checks its arguments and goes on to the timers. */
+/* The calls of <lanewheel/timer.h>, and those that tell an event loop when to poll. */
+#include <limits.h>
+
 #include "sched/scheduler.h"
 
 lnw_ns lnw_now(lnw_sched *sched)
@@ -116,4 +118,28 @@ lnw_status lnw_cancel_unique(lnw_sched *sched, lnw_key key, const lnw_task *task
         if (status != LNW_ESTALE)
             return status;
     }
+}
+
+static lnw_status check_embedded(lnw_sched *sched)
+{
+    lnw_status status = sched_check(sched);
+    return status == LNW_OK && sched->config.mode != LNW_EMBEDDED ? LNW_EINVAL : status;
+}
+
+int lnw_fd(lnw_sched *sched)
+{
+    lnw_status status = check_embedded(sched);
+    if (status == LNW_OK)
+        status = alarm_open_fd(&sched->alarm);
+    return status == LNW_OK ? atomic_load_explicit(&sched->alarm.fd, memory_order_relaxed) : status;
+}
+
+int lnw_poll_timeout(lnw_sched *sched)
+{
+    lnw_status status = check_embedded(sched);
+    if (status != LNW_OK)
+        return status;
+    lnw_ns next = alarm_time(&sched->alarm);
+    lnw_ns left = next > 0 ? next - clock_now() : 0;
+    return left > 0 ? (int)MIN_OF((left - 1) / LNW_MS(1) + 1, INT_MAX) : 0;
 }

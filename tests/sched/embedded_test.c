@@ -1,6 +1,8 @@
 /* Driving a scheduler that has no threads: the poll, and the descriptor that asks for one. */
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "support/process.h"
@@ -157,6 +159,50 @@ SCENARIO(no_wake_up_from_another_thread_is_lost, EMBEDDED)
     assert_ok(errands_finish());
 }
 
+SCENARIO(each_poll_that_leaves_work_makes_a_new_edge, EMBEDDED)
+{
+    START(.tick = LNW_US(10));
+    int set = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    assert_int_equal(epoll_ctl(set, EPOLL_CTL_ADD, lnw_fd(sched), &event), 0);
+    SCRIPT("t", .results = {LNW_DONE, LNW_DONE, LNW_STOP});
+    every(KEY, 't', LNW_MS(5), LNW_MS(5));
+    errands_start(feed, 2);
+    while (probe('a')->releases + probe('b')->releases + probe('t')->releases < 4001) {
+        assert_int_equal(epoll_wait(set, &event, 1, HANG / LNW_MS(1)), 1);
+        assert_true(lnw_poll(sched, 1) >= 0);
+    }
+    assert_ok(errands_finish());
+    close(set);
+}
+
+SCENARIO(the_timeout_is_the_time_until_there_is_work, EMBEDDED)
+{
+    START();
+    assert_int_equal(lnw_poll_timeout(sched), INT_MAX);
+    lnw_timer timer = after(KEY, 't', HOUR);
+    assert_in_range(lnw_poll_timeout(sched), (HOUR - HANG) / LNW_MS(1), HOUR / LNW_MS(1) + 2);
+    submit(KEY, "a");
+    assert_int_equal(lnw_poll_timeout(sched), 0);
+    assert_int_equal(lnw_poll(sched, 1), 1);
+    assert_int_equal(lnw_poll_timeout(sched), 0);
+    assert_int_equal(lnw_poll(sched, 2), 1);
+    assert_true(lnw_poll_timeout(sched) > 1000);
+    assert_ok(lnw_reset(sched, timer, LNW_MS(3)));
+    assert_int_equal(poll(NULL, 0, lnw_poll_timeout(sched)), 0);
+    assert_int_equal(lnw_poll(sched, 100), 2);
+}
+
+SCENARIO(the_descriptor_shows_work_from_before_it_was_asked_for, EMBEDDED)
+{
+    START();
+    after(KEY, 't', LNW_MS(20));
+    assert_true(lnw_poll(sched, 1) >= 0);
+    submit(KEY, "a");
+    loop_until_released('a');
+    loop_until_released('t');
+}
+
 SCENARIO(the_descriptor_is_closed_on_exec_and_by_destroy, EMBEDDED)
 {
     START();
@@ -197,6 +243,7 @@ SCENARIO(each_mode_refuses_the_calls_of_the_others, REAL_TIME)
     bool embedded = settings().mode == LNW_EMBEDDED;
     assert_int_equal(lnw_poll(sched, 1), embedded ? 0 : LNW_EINVAL);
     assert_int_equal(lnw_fd(sched) == LNW_EINVAL, !embedded);
+    assert_int_equal(lnw_poll_timeout(sched), embedded ? INT_MAX : LNW_EINVAL);
 }
 
 int main(void)
