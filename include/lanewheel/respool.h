@@ -51,7 +51,7 @@ typedef struct {
     const char *file;    /**< Of the borrow, or "" if unknown. */
     int line;            /**< Of the borrow. */
     void *const *frames; /**< The borrow's stack, for backtrace_symbols(). */
-    int frame_count;     /**< 0 without lnw_respool_config.leak_backtrace. */
+    int frame_count;     /**< 0 without lnw_respool_config.leak_backtrace, and on musl. */
 } lnw_leak;
 
 /** `create`, `destroy` and `max` are required; any other zero field means the default, or off.

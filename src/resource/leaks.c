@@ -1,7 +1,11 @@
 /* The scan for leaks. It reads slots that their borrowers own, and changes none of them. */
 #include "resource/leaks.h"
 
+#if __has_include(<execinfo.h>)
 #include <execinfo.h>
+#else
+#define backtrace(frames, most) 0 /* musl has none */
+#endif
 
 void leaks_note_stack(struct slot *slot)
 {

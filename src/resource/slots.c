@@ -25,7 +25,7 @@ void slots_init(struct slots *slots, const lnw_respool_config *config, lnw_ns wa
     slots->backoff.random = (uint64_t)now;
     slots->stats = (lnw_respool_stats){.name = config->name, .max = config->max};
     pthread_mutex_init(&slots->lock, NULL);
-    TAILQ_INIT(&slots->queue);
+    list_init(&slots->queue);
     table_init(&slots->table, config->leak_backtrace ? SLOT_FRAMES : 0);
 }
 
@@ -104,13 +104,11 @@ static void shed_excess(struct slots *slots)
  */
 static void enqueue(struct slots *slots, struct waiter *waiter)
 {
-    struct waiter *later = waiter->has_queued ? TAILQ_FIRST(&slots->queue) : NULL;
-    while (later && later->since < waiter->since)
-        later = TAILQ_NEXT(later, link);
-    if (later)
-        TAILQ_INSERT_BEFORE(later, waiter, link);
-    else
-        TAILQ_INSERT_TAIL(&slots->queue, waiter, link);
+    struct list *later = waiter->has_queued ? slots->queue.next : &slots->queue;
+    while (later != &slots->queue &&
+           CONTAINER_OF(later, struct waiter, link)->since < waiter->since)
+        later = later->next;
+    list_append(later, &waiter->link); /* just before it */
     waiter->has_queued = true;
     waiter->status = LNW_ETIMEDOUT;
     slots->stats.waiters++;
@@ -118,14 +116,20 @@ static void enqueue(struct slots *slots, struct waiter *waiter)
 
 static void dequeue(struct slots *slots, struct waiter *waiter, lnw_status status)
 {
-    TAILQ_REMOVE(&slots->queue, waiter, link);
+    list_remove(&waiter->link);
     waiter->status = status;
     slots->stats.waiters--;
 }
 
+static struct waiter *first_waiter(const struct slots *slots)
+{
+    return list_is_empty(&slots->queue) ? NULL
+                                        : CONTAINER_OF(slots->queue.next, struct waiter, link);
+}
+
 static bool is_first(const struct slots *slots, const struct waiter *waiter)
 {
-    return TAILQ_FIRST(&slots->queue) == waiter;
+    return first_waiter(slots) == waiter;
 }
 
 static lnw_status find_slot(struct slots *slots, struct waiter *waiter, lnw_ns now)
@@ -161,8 +165,8 @@ static lnw_ns next_wake(const struct slots *slots, const struct waiter *waiter)
 
 static void serve_queue(struct slots *slots)
 {
-    lnw_ns now = TAILQ_EMPTY(&slots->queue) ? 0 : clock_now();
-    for (struct waiter *first; (first = TAILQ_FIRST(&slots->queue));) {
+    lnw_ns now = list_is_empty(&slots->queue) ? 0 : clock_now();
+    for (struct waiter *first; (first = first_waiter(slots));) {
         bool young = now - first->since < HANDOFF_AGE;
         bool served = !young && serve(slots, first, now);
         if (young || served || next_wake(slots, first) < first->wakes_at)
@@ -355,7 +359,7 @@ void slots_record_create(struct slots *slots, enum create_result result)
 static bool hand_off(struct slots *slots, struct slot *slot)
 {
     lock(slots);
-    struct waiter *first = TAILQ_FIRST(&slots->queue);
+    struct waiter *first = first_waiter(slots);
     bool due = first && clock_now() - first->since >= HANDOFF_AGE && !has_excess(slots);
     if (due) {
         first->slot = slot;
@@ -431,7 +435,7 @@ void slots_close(struct slots *slots)
     lock(slots);
     atomic_store_explicit(&slots->closed, true, memory_order_relaxed);
     slots->stats.min_idle = slots->stats.max = 0;
-    for (struct waiter *waiter; (waiter = TAILQ_FIRST(&slots->queue));) {
+    for (struct waiter *waiter; (waiter = first_waiter(slots));) {
         dequeue(slots, waiter, LNW_ESTOPPED);
         event_signal(&waiter->wake);
     }

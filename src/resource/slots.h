@@ -6,11 +6,11 @@
 #define RESOURCE_SLOTS_H
 
 #include <pthread.h>
-#include <sys/queue.h>
 
 #include "os/event.h"
 #include "resource/backoff.h"
 #include "resource/table.h"
+#include "util/list.h"
 
 /* One borrow that could not be served at once. The lock guards it while it is in the queue. */
 struct waiter {
@@ -24,7 +24,7 @@ struct waiter {
     bool has_queued, has_slept;
     lnw_ns wakes_at;
     struct event wake;
-    TAILQ_ENTRY(waiter) link;
+    struct list link;
 };
 
 enum create_result { CREATE_OK, CREATE_FAILED, CREATE_INVALID };
@@ -39,7 +39,7 @@ struct slots {
     size_t size;                              /* slots that are not vacant */
     size_t shedding;                          /* of those, being emptied to meet the limit */
     struct slot *vacant;
-    TAILQ_HEAD(waiter_queue, waiter) queue;
+    struct list queue; /* of waiters */
     struct backoff backoff;
     lnw_ns watchdog_at;
     lnw_respool_stats stats; /* the limits, and what is not read from the table */
