@@ -20,7 +20,7 @@ extern "C" {
 LNW_API lnw_status lnw_after(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg,
                              lnw_ns delay, lnw_timer *out);
 
-/** As lnw_after(), with a deadline on the clock of lnw_now(). It reads no clock. */
+/** As lnw_after(), with a deadline on the clock of lnw_now(). It seldom reads the clock. */
 LNW_API lnw_status lnw_at(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg,
                           lnw_ns when, lnw_timer *out);
 
@@ -33,8 +33,8 @@ LNW_API lnw_status lnw_every(lnw_sched *sched, lnw_key key, const lnw_task *task
 LNW_API lnw_ns lnw_spread(lnw_key key, lnw_ns period);
 
 /** Moves the deadline either way and withdraws a firing that has not started. A periodic timer
- *  takes its phase from the new deadline. Postponing takes no shared lock and wakes no thread.
- *  Needs no memory.
+ *  takes its phase from the new deadline, and failures count from 0 again. Postponing takes no
+ *  shared lock and wakes no thread. Needs no memory.
  *  @return ::LNW_OK; ::LNW_RUNNING during a run, when the new deadline replaces whatever that run
  *  returns except ::LNW_STOP; or ::LNW_ESTALE if its end is decided, as it is after a stop. */
 LNW_API lnw_status lnw_reset(lnw_sched *sched, lnw_timer timer, lnw_ns delay);
@@ -52,7 +52,8 @@ LNW_API lnw_status lnw_cancel(lnw_sched *sched, lnw_timer timer);
  *  @return ::LNW_OK if this call cancelled it, ::LNW_ESTALE if not, or ::LNW_EDEADLK. */
 LNW_API lnw_status lnw_cancel_wait(lnw_sched *sched, lnw_timer timer);
 
-/** The time left until the deadline: 0 if it is due or running, ::LNW_NEVER if it has none.
+/** The time left until the deadline: 0 if it is due or running, ::LNW_NEVER if it has none. On a
+ *  real clock it may be up to 5 us short, so that it never exceeds the delay that was given.
  *  @return ::LNW_OK, ::LNW_RUNNING or ::LNW_ESTALE. */
 LNW_API lnw_status lnw_remaining(lnw_sched *sched, lnw_timer timer, lnw_ns *out);
 

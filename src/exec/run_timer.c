@@ -4,6 +4,12 @@
 /* How long a timer that is catching up may keep its worker before it goes through the wheel. */
 #define CATCH_UP_BUDGET LNW_US(200)
 
+/* A beat of a periodic timer, or the life of a one-shot, across its retries. */
+struct beat {
+    lnw_ns due;
+    uint32_t failures;
+};
+
 static struct callee callee_of(const struct run *run, const struct timer *timer)
 {
     bool has_context = run->hooks->capture != NULL;
@@ -15,9 +21,9 @@ static struct callee callee_of(const struct run *run, const struct timer *timer)
 enum { CLOCK_REUSES = 7 };
 
 /* Runs so quick that the clock has not moved share a reading, a few at a time. */
-static lnw_ns start_time(struct timers *timers, struct run *run)
+static lnw_ns start_time(struct timers *timers, struct run *run, lnw_ns earliest)
 {
-    if (run->clock_reuses > 0 && run->clock >= run->call.due) {
+    if (run->clock_reuses > 0 && run->clock >= earliest) {
         run->clock_reuses--;
         return run->clock;
     }
@@ -27,17 +33,18 @@ static lnw_ns start_time(struct timers *timers, struct run *run)
     return now;
 }
 
-static void note_lateness(struct timers *timers, struct run *run)
+static void note_lateness(struct timers *timers, struct run *run, lnw_ns since)
 {
-    uint64_t lateness = (uint64_t)start_time(timers, run) - (uint64_t)MAX_OF(run->call.due, 0);
+    uint64_t lateness = (uint64_t)start_time(timers, run, since) - (uint64_t)MAX_OF(since, 0);
     uint64_t bounds = (MAX_OF(lateness, 1) - 1) / LNW_LATENESS_BOUND(0);
     int bucket = bounds ? 64 - __builtin_clzll(bounds) : 0;
     counter_add(&run->tally->lateness[MIN_OF(bucket, LNW_LATENESS_BUCKETS - 1)], 1);
-    counter_add(&run->tally->lateness_total, lateness);
+    _Atomic(uint64_t) *total = &run->tally->lateness_total;
+    counter_add(total, MIN_OF(lateness, INT64_MAX - counter_read(total)));
 }
 #else
 /* The benchmark's baseline for the cost of statistics. */
-#define note_lateness(timers, run) ((void)0)
+#define note_lateness(timers, run, since) ((void)(since))
 #endif
 
 /* Merges the beats that have passed into the latest of them. */
@@ -52,18 +59,21 @@ static void skip_missed_beats(struct timers *timers, struct run *run, lnw_ns per
 }
 
 /* Takes a locked timer through one run, and returns with it locked again. */
-static lnw_next attempt(struct timers *timers, struct run *run, struct timer *timer, uint64_t *word)
+static lnw_next attempt(struct timers *timers, struct run *run, struct timer *timer, uint64_t *word,
+                        struct beat *beat)
 {
     bool is_new_beat = timer->period && !(*word & TIMER_RETRYING);
     run->call.timer = timers_handle(timers, timer, *word);
     run->call.due = timer_deadline(timer);
     run->call.missed = 0;
+    lnw_ns late_since = timer_late_since(timer, *word);
+    *beat = (struct beat){timer->beat, timer_failures(timer, *word)};
     timer_unlock(timer, timer_with_state(*word, TIMER_RUNNING));
-    note_lateness(timers, run);
+    note_lateness(timers, run, late_since);
     if (is_new_beat) {
         if (timer->task->repeat == LNW_REPEAT_SKIP)
             skip_missed_beats(timers, run, timer->period);
-        timer->beat = run->call.due;
+        beat->due = run->call.due;
         timer->attempts = 0;
     }
     lnw_next result = run_attempt(run, callee_of(run, timer), &timer->attempts);
@@ -73,7 +83,7 @@ static lnw_next attempt(struct timers *timers, struct run *run, struct timer *ti
 
 /* Acts on a run's result: returns the word with an end decided, or sets the next deadline. */
 static uint64_t conclude(struct timers *timers, struct run *run, struct timer *timer, uint64_t word,
-                         lnw_next result)
+                         lnw_next result, struct beat beat)
 {
     if (word & TIMER_DECIDED)
         return word;
@@ -88,18 +98,21 @@ static uint64_t conclude(struct timers *timers, struct run *run, struct timer *t
         return timer_decide(word, LNW_END_SHUTDOWN);
     const lnw_retry *retry = &timer->task->retry;
     uint64_t draw = failed && retry->jitter > 0 ? random_next(&run->random) : 0;
-    struct next_step next = result_interpret(result, retry, timer->attempts, draw);
+    beat.failures += failed && beat.failures < MOST_FAILURES;
+    struct next_step next = result_interpret(result, retry, beat.failures, draw);
     if (next.why == WHY_UNDECIDED) {
         counter_add(&run->tally->retried, 1);
         timer_set_deadline(timer, timers_deadline_in(timers, next.delay));
+        timer->beat = beat.due;
+        timer_set_stamp(timer, timer_retry_stamp(word, beat.failures));
         bool waits = timers->time.is_virtual && next.delay == 0;
-        return word | TIMER_RETRYING | (waits ? TIMER_NEXT_TICK : 0);
+        return (word & ~(uint64_t)TIMER_OVERDUE) | TIMER_RETRYING | (waits ? TIMER_NEXT_TICK : 0);
     }
     if (!timer->period)
         return timer_decide(word, next.why);
     bool from_now = timer->task->repeat == LNW_REPEAT_DELAY;
-    timer_set_deadline(
-        timer, time_add(from_now ? timers_now_or_later(timers) : timer->beat, timer->period));
+    timer_set_deadline(timer,
+                       time_add(from_now ? timers_now_or_later(timers) : beat.due, timer->period));
     return word & ~(uint64_t)TIMER_RETRYING;
 }
 
@@ -122,8 +135,9 @@ static uint64_t run_while_due(struct timers *timers, struct run *run, struct tim
 {
     lnw_ns budget_end = 0;
     do {
-        lnw_next result = attempt(timers, run, timer, &word);
-        word = conclude(timers, run, timer, word, result);
+        struct beat beat;
+        lnw_next result = attempt(timers, run, timer, &word, &beat);
+        word = conclude(timers, run, timer, word, result, beat);
         if (UNLIKELY((word & (TIMER_SUPERSEDED | TIMER_DECIDED)) == TIMER_SUPERSEDED))
             word = timer_decide(word, LNW_END_REPLACED);
     } while (catches_up(timers, run, timer, word, &budget_end));
@@ -155,9 +169,23 @@ static bool release(struct timers *timers, struct run *run, struct timer *timer,
     return true;
 }
 
+/* Calls what is owed to an unlocked timer whose end is decided, and frees it. */
+static bool finish(struct timers *timers, struct run *run, struct timer *timer, uint64_t word)
+{
+    if (UNLIKELY(word & TIMER_BARRIER))
+        release_barrier(run, timer);
+    else if (!(word & TIMER_NO_RELEASE) && !release(timers, run, timer, timer_why(word)))
+        return false;
+    timers_end(timers, timer, timer_lock_own(timer));
+    return true;
+}
+
 bool run_timer(struct run *run, struct timers *timers, struct timer *timer)
 {
-    uint64_t word = timer_lock_own(timer);
+    uint64_t word = timer_read(timer);
+    if (word & TIMER_DECIDED)
+        return finish(timers, run, timer, word);
+    word = timer_lock_own(timer);
     if (!(word & (TIMER_DECIDED | TIMER_RESET)) && !timers_are_stopped(timers))
         word = run_while_due(timers, run, timer, word);
     if (!(word & TIMER_DECIDED)) {
@@ -165,16 +193,12 @@ bool run_timer(struct run *run, struct timers *timers, struct timer *timer)
             return true;
         word = timer_decide(word, LNW_END_SHUTDOWN);
     }
-    if (!(word & TIMER_NO_RELEASE)) {
-        timer_unlock(timer, word);
-        if (UNLIKELY(word & TIMER_BARRIER))
-            release_barrier(run, timer);
-        else if (!release(timers, run, timer, timer_why(word)))
-            return false;
-        word = timer_lock_own(timer);
+    if (word & TIMER_NO_RELEASE) {
+        timers_end(timers, timer, word);
+        return true;
     }
-    timers_end(timers, timer, word);
-    return true;
+    timer_unlock(timer, word);
+    return finish(timers, run, timer, word);
 }
 
 bool run_timer_is_interrupted(struct run *run, struct timers *timers, struct timer *timer)

@@ -1,15 +1,16 @@
 /* The clocks, and the anchor behind clock_upper_bound().
  *
- * A thread that reads the clock at time T may answer T + LEAD for as long as the cycle counter
- * shows that less than WINDOW has passed. It never turns cycles into time; it needs only a number
- * of cycles that surely fits in WINDOW, and takes that from its last two looks at the clock:
+ * A thread that reads the clock at time T may answer T + CLOCK_LEAD for as long as the cycle
+ * counter shows that less than WINDOW has passed. It never turns cycles into time; it needs only a
+ * number of cycles that surely fits in WINDOW, and takes that from its last two looks at the clock:
  *
  *     clock   cycles_after ............ cycles   clock
  *       |          |<-- surely fewer cycles -->|   |
  *       |<------------ than in this time --------->|
  *
- * LEAD exceeds WINDOW by enough for the clock to speed up by 25%, which is more than adjtimex()
- * can do to it, and by a microsecond more for a counter that the processor reads out of order. */
+ * CLOCK_LEAD exceeds WINDOW by enough for the clock to speed up by 25%, which is more than
+ * adjtimex() can do to it, and by a microsecond more for a counter that the processor reads out of
+ * order. */
 #include "os/clock.h"
 
 #include <pthread.h>
@@ -39,20 +40,20 @@ lnw_ns clock_process_cpu(void)
 #if defined(__x86_64__)
 
 #define WINDOW LNW_US(3)
-#define LEAD LNW_US(5)
 /* Looks that are further apart gain nothing from a window, and a suspend may lie between them. */
 #define LONGEST_GAP LNW_US(20)
 
-static bool kernel_uses_counter;
+static bool kernel_trusts_counter;
 
-/* The kernel picks the counter only if it is steady and agrees between cores. */
+/* The kernel offers the counter only while it is steady and agrees between cores. A virtual machine
+ * often prefers its host's clock all the same. */
 static void ask_kernel(void)
 {
-    char source[8];
-    kernel_uses_counter =
-        file_read(source, sizeof source,
-                  "/sys/devices/system/clocksource/clocksource0/current_clocksource") &&
-        strcmp(source, "tsc\n") == 0;
+    char sources[256] = " ";
+    kernel_trusts_counter =
+        file_read(sources + 1, sizeof sources - 1,
+                  "/sys/devices/system/clocksource/clocksource0/available_clocksource") &&
+        strstr(sources, " tsc ");
 }
 
 /* At most as many cycles as WINDOW has, given that `cycles` took no longer than `gap`. */
@@ -68,14 +69,14 @@ lnw_ns clock_reanchor(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, ask_kernel);
-    if (!kernel_uses_counter)
+    if (!kernel_trusts_counter)
         return clock_now();
 
     struct clock_anchor *anchor = &clock_anchor;
     anchor->cycles = __builtin_ia32_rdtsc();
     lnw_ns now = clock_now(); /* waits for earlier instructions before it reads the counter */
     anchor->span = cycles_in_window(anchor->cycles - anchor->cycles_after, now - anchor->time);
-    anchor->bound = MAX_OF(anchor->bound, anchor->span ? now + LEAD : now);
+    anchor->bound = MAX_OF(anchor->bound, anchor->span ? now + CLOCK_LEAD : now);
     anchor->time = now;
     __builtin_ia32_lfence();
     anchor->cycles_after = __builtin_ia32_rdtsc();

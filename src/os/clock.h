@@ -27,8 +27,10 @@ extern __attribute__((visibility("hidden"))) THREAD_LOCAL struct clock_anchor cl
 
 lnw_ns clock_reanchor(void);
 
-/* Never before clock_now(), at most 5 us after it, never going back on one thread. Calls that are
- * close together may give the same time. */
+#define CLOCK_LEAD LNW_US(5)
+
+/* Never before clock_now(), at most CLOCK_LEAD after it, never going back on one thread. Calls that
+ * are close together may give the same time. */
 FAST_PATH lnw_ns clock_upper_bound(void)
 {
 #if defined(__x86_64__)

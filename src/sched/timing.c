@@ -68,15 +68,9 @@ lnw_status lnw_cancel(lnw_sched *sched, lnw_timer timer)
     return LIKELY(status == LNW_OK) ? timers_cancel(&sched->timers, timer) : status;
 }
 
-struct awaited_timer {
-    struct timers *timers;
-    lnw_timer timer;
-};
-
-static bool has_ended(void *context)
+static bool has_ended(void *waiter)
 {
-    const struct awaited_timer *awaited = context;
-    return timers_has_ended(awaited->timers, awaited->timer);
+    return waiter_is_woken(waiter);
 }
 
 lnw_status lnw_cancel_wait(lnw_sched *sched, lnw_timer timer)
@@ -84,10 +78,9 @@ lnw_status lnw_cancel_wait(lnw_sched *sched, lnw_timer timer)
     lnw_status status = sched_begin_wait(sched, LNW_NEVER);
     if (status != LNW_OK)
         return status;
-    struct awaited_timer awaited = {&sched->timers, timer};
-    status = timers_cancel_awaited(awaited.timers, timer);
-    sched_await(sched, &(struct goal){has_ended, NULL, &awaited, &sched->timers.awaited_end},
-                LNW_NEVER);
+    struct timer_waiter waiter = {0};
+    status = timers_cancel_awaited(&sched->timers, timer, &waiter);
+    sched_await(sched, &(struct goal){has_ended, NULL, &waiter, &waiter.ended}, LNW_NEVER);
     sched_end_wait(sched);
     return status == LNW_ESTALE ? LNW_ESTALE : LNW_OK;
 }

@@ -4,7 +4,7 @@
 #include "os/cpus.h"
 #include "os/memory.h"
 
-enum { INBOXES_PER_CPU = 4, MOST_INBOXES = 256 };
+enum { INBOXES_PER_CPU = 4 };
 
 /* Virtual time has one, so that the order of posts does not depend on the threads' numbers. */
 static unsigned count_for(const struct timebase *time)
@@ -102,6 +102,54 @@ void inboxes_wake_loop(struct inboxes *inboxes, lnw_ns when)
     alarm_bring_forward(inboxes->alarm, wake);
 }
 
+SLOW_PATH void inbox_activate(struct inboxes *inboxes, struct inbox *inbox)
+{
+    size_t index = (size_t)(inbox - inboxes->all);
+    /* Seq_cst, so that the loop's last look finds this inbox, or its poster sees the next wake. */
+    atomic_fetch_or_explicit(&inboxes->active[index / 64], UINT64_C(1) << index % 64,
+                             memory_order_seq_cst);
+    atomic_store_explicit(&inbox->is_active, true, memory_order_relaxed);
+}
+
+static bool is_quiet(struct inbox *inbox)
+{
+    return !lock_is_held(&inbox->admission.lock) && queue_refresh(&inbox->reader) == 0;
+}
+
+/* poster: lock the inbox;    read `is_active`
+ * loop:   clear `is_active`; see whether the inbox is locked or has news
+ * All are seq_cst, so one of the two sets the bit again. */
+void inbox_deactivate(struct inboxes *inboxes, struct inbox *inbox)
+{
+    size_t index = (size_t)(inbox - inboxes->all);
+    atomic_fetch_sub_explicit(&inboxes->active[index / 64], UINT64_C(1) << index % 64,
+                              memory_order_seq_cst);
+    atomic_store_explicit(&inbox->is_active, false, memory_order_seq_cst);
+    race_point();
+    if (!is_quiet(inbox) || counter_read(&inbox->staled) != inbox->staled_seen)
+        inbox_activate(inboxes, inbox);
+}
+
+struct inbox *inboxes_next_active(struct inboxes *inboxes, const struct inbox *previous)
+{
+    for (size_t index = previous ? (size_t)(previous - inboxes->all) + 1 : 0;
+         index < inboxes->count; index += 64 - index % 64) {
+        _Atomic(uint64_t) *word = &inboxes->active[index / 64];
+        uint64_t bits = atomic_load_explicit(word, memory_order_seq_cst) >> index % 64;
+        if (bits)
+            return &inboxes->all[index + (size_t)__builtin_ctzll(bits)];
+    }
+    return NULL;
+}
+
+bool inboxes_are_quiet(struct inboxes *inboxes)
+{
+    for (struct inbox *inbox = NULL; (inbox = inboxes_next_active(inboxes, inbox));)
+        if (!is_quiet(inbox))
+            return false;
+    return true;
+}
+
 SLOW_PATH struct inbox *inbox_lock_another(struct inboxes *inboxes, struct inbox *taken)
 {
     size_t first = (size_t)(taken - inboxes->all);
@@ -117,9 +165,9 @@ SLOW_PATH struct inbox *inbox_lock_another(struct inboxes *inboxes, struct inbox
 /* There is no room for a post, so the node is marked for the loop's scan. The scan is asked for
  * while the node is still busy: whoever sees the new word knows that the loop will find it. */
 static SLOW_PATH lnw_ns leave_for_scan(struct inboxes *inboxes, struct inbox *inbox,
-                                       struct timer *timer, uint64_t word)
+                                       struct timer *timer, uint64_t word, uint32_t stamp)
 {
-    atomic_store_explicit(&timer->stamp, STAMP_UNFILED, memory_order_relaxed);
+    timer_set_stamp(timer, stamp | STAMP_UNFILED);
     /* Release: the scan sees the stamp. */
     atomic_store_explicit(&inboxes->scan_wanted, true, memory_order_release);
     timer_unlock(timer, word);
@@ -130,21 +178,23 @@ static SLOW_PATH lnw_ns leave_for_scan(struct inboxes *inboxes, struct inbox *in
 lnw_ns inbox_post(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer, uint64_t word)
 {
     if (timer_state(word) == TIMER_ARMED)
-        inbox_drop_entry(inbox, timer);
+        inbox_drop_entry(inboxes, inbox, timer);
     word = timer_with_state(word, TIMER_ARMED) & ~(uint64_t)(TIMER_RESET | TIMER_INTERRUPTED);
+    uint32_t stamp = word & TIMER_RETRYING ? timer_stamp(timer)
+                                           : timer_next_stamp(timer, word + inbox->writer.written);
     if (UNLIKELY(!queue_reserve(&inbox->writer)))
-        return leave_for_scan(inboxes, inbox, timer, word);
-    return inbox_send(inboxes, inbox, timer, word, timer_deadline(timer));
+        return leave_for_scan(inboxes, inbox, timer, word, stamp);
+    return inbox_send(inboxes, inbox, timer, word, stamp, timer_deadline(timer));
 }
 
 /* The post is published before the end can be seen, so a barrier that follows the end finds it. */
 lnw_ns inbox_post_ended(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer,
                         uint64_t word)
 {
-    inbox_drop_entry(inbox, timer);
+    inbox_drop_entry(inboxes, inbox, timer);
     if (UNLIKELY(!queue_reserve(&inbox->writer)))
-        return leave_for_scan(inboxes, inbox, timer, word);
-    inbox_publish(inbox, entry_of(timer, 0), POST_ENDED);
+        return leave_for_scan(inboxes, inbox, timer, word, timer_stamp(timer));
+    inbox_publish(inboxes, inbox, entry_of(timer, 0), POST_ENDED);
     timer_unlock(timer, timer_with_state(word, TIMER_QUEUED));
     return word & TIMER_AWAITED ? inboxes_wake_for_deadline(inboxes, AT_ONCE)
                                 : inboxes_wake_for_release(inboxes);

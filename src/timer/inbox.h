@@ -23,6 +23,8 @@
 #define POST_ENDED (-1)
 #define POST_BARRIER (-2)
 
+enum { MOST_INBOXES = 256, ACTIVE_WORDS = MOST_INBOXES / 64 };
+
 struct post {
     uint64_t entry;
     _Atomic(lnw_ns) when; /* LNW_NEVER: not to be filed */
@@ -35,7 +37,8 @@ struct inbox {
     struct post *latest; /* its segment lasts until there is a later one */
     uint64_t serial;     /* the last one used; each inbox steps through its own */
     int until_upkeep;    /* posts and stale entries */
-    unsigned upkeeps;
+    uint8_t upkeeps;
+    _Atomic(bool) is_active; /* its bit is set, or the loop is about to look again */
     _Atomic(uint64_t) ended;
     _Atomic(uint64_t) staled; /* wheel entries that no longer count */
     uint64_t periodic;        /* armed here, less ended here; only the sum means anything */
@@ -64,6 +67,10 @@ struct inboxes {
     /* Written by the loop, and lowered by whoever wakes it. */
     alignas(CACHE_LINE) _Atomic(lnw_ns) next_wake;
     _Atomic(bool) long_sleep; /* too long for a release to wait */
+    _Atomic(lnw_ns) horizon;  /* the clock has not passed this, unless the loop is late */
+
+    /* A bit for each inbox that may have news, so that a tick need not look at the others. */
+    alignas(CACHE_LINE) _Atomic(uint64_t) active[ACTIVE_WORDS];
 
     alignas(CACHE_LINE) struct admission admission;
 };
@@ -88,6 +95,17 @@ void inboxes_wake_loop(struct inboxes *inboxes, lnw_ns when);
  */
 struct inbox *inbox_lock_another(struct inboxes *inboxes, struct inbox *taken);
 
+void inbox_activate(struct inboxes *inboxes, struct inbox *inbox);
+
+/* The loop: takes an inbox that had no news out of the active ones. */
+void inbox_deactivate(struct inboxes *inboxes, struct inbox *inbox);
+
+/* The loop: the first active inbox after `previous`, which is NULL at first. NULL at the end. */
+struct inbox *inboxes_next_active(struct inboxes *inboxes, const struct inbox *previous);
+
+/* The loop, after writing its next wake: whether no post can have missed it. */
+bool inboxes_are_quiet(struct inboxes *inboxes);
+
 static inline bool inbox_is_closed(const struct inbox *inbox)
 {
     return inbox->admission.flags & SHARD_CLOSED;
@@ -110,44 +128,55 @@ static inline lnw_ns inboxes_wake_for_release(struct inboxes *inboxes)
     return atomic_load_explicit(&inboxes->long_sleep, memory_order_seq_cst) ? AT_ONCE : LNW_NEVER;
 }
 
-/* Needs a reserved slot. */
-FAST_PATH void inbox_publish(struct inbox *inbox, uint64_t entry, lnw_ns when)
+/* Before a post or a stale entry. */
+FAST_PATH void inbox_note_news(struct inboxes *inboxes, struct inbox *inbox)
 {
     ASSERT_HELD(&inbox->admission.lock);
+    inbox->until_upkeep--;
+    /* Seq_cst: see inbox_deactivate(). */
+    if (UNLIKELY(!atomic_load_explicit(&inbox->is_active, memory_order_seq_cst)))
+        inbox_activate(inboxes, inbox);
+}
+
+/* Needs a reserved slot. */
+FAST_PATH void inbox_publish(struct inboxes *inboxes, struct inbox *inbox, uint64_t entry,
+                             lnw_ns when)
+{
+    inbox_note_news(inboxes, inbox);
     struct post *post = (struct post *)queue_push(&inbox->writer, sizeof *post);
     post->entry = entry;
     atomic_store_explicit(&post->when, when, memory_order_relaxed);
     inbox->latest = post;
-    inbox->until_upkeep--;
     queue_publish(&inbox->writer);
 }
 
-/* With a reserved slot: gives the timer `word` and a new entry, and unlocks it. It may fire, and be
- * freed, at once. */
+/* With a reserved slot: gives the timer `word` and an entry with `stamp`, and unlocks it. It may
+ * fire, and be freed, at once. */
 FAST_PATH lnw_ns inbox_send(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer,
-                            uint64_t word, lnw_ns deadline)
+                            uint64_t word, uint32_t stamp, lnw_ns deadline)
 {
-    uint32_t stamp = (uint32_t)((inbox->serial += inboxes->count) & STAMP_MASK);
     lnw_ns earliest =
         UNLIKELY(word & TIMER_NEXT_TICK) ? time_add(timebase_now(inboxes->time), 1) : AT_ONCE;
     lnw_ns when = MAX_OF(deadline, earliest);
-    atomic_store_explicit(&timer->stamp, stamp, memory_order_relaxed);
+    timer_set_stamp(timer, stamp);
     timer_unlock(timer, word);
-    inbox_publish(inbox, entry_of(timer, stamp), when);
+    inbox_publish(inboxes, inbox, entry_of(timer, stamp), when);
     return inboxes_wake_for_deadline(inboxes, when);
 }
 
 /* An armed timer's entry no longer counts. */
-FAST_PATH void inbox_drop_entry(struct inbox *inbox, const struct timer *timer)
+FAST_PATH void inbox_drop_entry(struct inboxes *inboxes, struct inbox *inbox,
+                                const struct timer *timer)
 {
+    inbox_note_news(inboxes, inbox);
     /* A timeout is often cancelled before the next is armed. Its post then need not be filed. */
     if (inbox->latest && entry_timer(inbox->latest->entry) == timer)
         atomic_store_explicit(&inbox->latest->when, LNW_NEVER, memory_order_relaxed);
     counter_add(&inbox->staled, 1);
-    inbox->until_upkeep--;
 }
 
-/* Posts a locked timer for its deadline, and unlocks it. Needs no memory. */
+/* Posts a locked timer for its deadline, and unlocks it. One that is to retry has its stamp
+ * already. Needs no memory. */
 lnw_ns inbox_post(struct inboxes *inboxes, struct inbox *inbox, struct timer *timer, uint64_t word);
 
 /* Posts a locked, armed timer for the release that `word` has decided on, and unlocks it. Needs no
@@ -164,12 +193,6 @@ static inline void inbox_count_end(struct inbox *inbox, const struct timer *time
     inbox->ended_as[timer_why(word)]++;
     inbox->periodic -= timer->period != 0;
     admission_count_end(&inbox->ended);
-}
-
-/* The loop, after writing its next wake: whether no post can have missed it. */
-static inline bool inbox_is_quiet(struct inbox *inbox)
-{
-    return !lock_is_held(&inbox->admission.lock) && queue_refresh(&inbox->reader) == 0;
 }
 
 #endif

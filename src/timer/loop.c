@@ -15,10 +15,13 @@
 
 enum {
     STREAM_POSTS = 64,
-    /* Timers. A worker that was woken for fewer would outrun the wheel and sleep again. */
-    PUBLISH_EVERY = 1024,
-    /* In one tick, so that deadlines are looked at in between. */
-    MAINTENANCE_STEPS = 128,
+    /* A tick does a bounded amount of each kind of work, so that a poll is short and deadlines are
+     * looked at in between. A worker that was woken for fewer timers would soon sleep again. */
+    TICK_BATCHES = 32,
+    TICK_RELEASES = 1024,
+    MAINTENANCE_STEPS = 32,
+    /* Posts and stale entries that pay for one more step, so that a sweep outruns them. */
+    NEWS_PER_STEP = 8,
     /* Stale entries that are not worth a sweep while posts keep coming. */
     STALE_ALLOWANCE = 65536,
     PREFETCH_POSTS = 16
@@ -47,7 +50,7 @@ struct loop {
     size_t batch_done;
     struct timer_list ended;    /* next for the sink */
     struct timer_list barriers; /* not yet known to follow every earlier end */
-    unsigned unpublished;
+    bool has_pushed;
 
     /* A scan goes through every node, for those that the wheel cannot lead to. */
     bool scanning;
@@ -63,7 +66,7 @@ struct loop {
     bool has_more;     /* it stopped with work left */
     bool sink_is_full; /* and memory has run out */
     bool saw_release;  /* more cancels are likely */
-    uint64_t posts;
+    uint64_t posts, staled;
     uint64_t prompt_slot; /* not to be put off until a coarse tick ends */
 
     struct wheel wheel;
@@ -121,9 +124,11 @@ static void scan_by(struct loop *loop, lnw_ns when)
 /* Without memory for an entry, the node is marked, and a scan finds it. */
 static SLOW_PATH void mark_unfiled(struct loop *loop, uint64_t entry, uint64_t slot)
 {
-    uint32_t stamp = entry & STAMP_MASK;
-    atomic_compare_exchange_strong_explicit(&entry_timer(entry)->stamp, &stamp, STAMP_UNFILED,
-                                            memory_order_relaxed, memory_order_relaxed);
+    struct timer *timer = entry_timer(entry);
+    uint32_t stamp = timer_stamp(timer);
+    if (entry_of(timer, stamp) == entry)
+        atomic_compare_exchange_strong_explicit(&timer->stamp, &stamp, stamp | STAMP_UNFILED,
+                                                memory_order_relaxed, memory_order_relaxed);
     lnw_ns soonest = time_add(timebase_now(loop->time), loop->time->is_virtual ? 1 : RESCAN_PAUSE);
     lnw_ns due = timebase_time_of(loop->time, slot);
     scan_by(loop, MAX_OF(due, soonest));
@@ -150,12 +155,15 @@ static void take_ended(struct loop *loop, struct inbox *inbox, struct timer *tim
 /* Armed nodes are not touched, so they stay in the cache of the thread that armed them. */
 static void drain(struct loop *loop, struct inbox *inbox, uint64_t next_slot)
 {
-    uint64_t staled = counter_read(&inbox->staled);
-    loop->stale += (int64_t)(staled - inbox->staled_seen);
-    inbox->staled_seen = staled;
+    uint64_t staled = counter_read(&inbox->staled) - inbox->staled_seen;
     uint64_t count = queue_refresh(&inbox->reader);
-    if (count == 0)
+    if (count + staled == 0) {
+        inbox_deactivate(loop->inboxes, inbox);
         return;
+    }
+    inbox->staled_seen += staled;
+    loop->stale += (int64_t)staled;
+    loop->staled += staled;
     loop->posts += count;
     for (; count > 0; count--) {
         const struct post *post = queue_peek(&inbox->reader);
@@ -179,8 +187,8 @@ static void drain(struct loop *loop, struct inbox *inbox, uint64_t next_slot)
 static void drain_all(struct loop *loop, lnw_ns now)
 {
     uint64_t next_slot = timebase_slot_of(loop->time, now);
-    for (unsigned i = 0; i < loop->inboxes->count; i++)
-        drain(loop, &loop->inboxes->all[i], next_slot);
+    for (struct inbox *inbox = NULL; (inbox = inboxes_next_active(loop->inboxes, inbox));)
+        drain(loop, inbox, next_slot);
     loop->stale = MAX_OF(loop->stale, 0);
 }
 
@@ -207,17 +215,10 @@ static void pass_barriers(struct loop *loop, lnw_ns now)
 
 /* Handing timers to the sink. */
 
-static void publish(struct loop *loop)
-{
-    if (loop->unpublished > 0)
-        loop->sink->publish(loop->sink->self);
-    loop->unpublished = 0;
-}
-
 FAST_PATH bool push(struct loop *loop, struct timer *timer)
 {
     bool pushed = loop->sink->push(loop->sink->self, timer->key, timer->task, timer);
-    loop->unpublished += pushed;
+    loop->has_pushed |= pushed;
     return pushed;
 }
 
@@ -227,20 +228,16 @@ static SLOW_PATH bool refill(struct loop *loop, lnw_key key)
     return !loop->sink_is_full;
 }
 
-/* False if the rest must wait for memory. */
-static bool push_ended(struct loop *loop)
+static void push_ended(struct loop *loop)
 {
-    while (loop->ended.first) {
+    for (int tries = 0; loop->ended.first && tries < TICK_RELEASES; tries++) {
         struct timer *timer = loop->ended.first;
         struct timer *next = timer->next;
         if (LIKELY(push(loop, timer)))
             loop->ended.first = next;
         else if (!refill(loop, timer->key))
-            return false;
-        if (loop->unpublished >= PUBLISH_EVERY)
-            publish(loop);
+            return;
     }
-    return true;
 }
 
 /* Expiring the entries that come out of the wheel: each is pushed, filed again or forgotten. */
@@ -265,36 +262,41 @@ static bool put_off(struct loop *loop, uint64_t entry)
     return true;
 }
 
+/* As slot_for(), for a locked timer. A postponement leaves the word as it was, so only this counts.
+ */
+static uint64_t locked_slot_for(const struct loop *loop, struct timer *timer, uint64_t word)
+{
+    if (LIKELY(!(word & TIMER_NEXT_TICK)))
+        return slot_for(loop, timer);
+    return timebase_slot_of(loop->time, time_add(timer_late_since(timer, word), 1));
+}
+
 /* False if the entry must wait for the next tick. */
 static bool expire(struct loop *loop, uint64_t entry)
 {
     struct timer *timer = entry_timer(entry);
-    for (;;) {
-        uint64_t word = timer_read(timer) & ~(uint64_t)TIMER_BUSY;
-        if (timer_state(word) != TIMER_ARMED || !entry_is_current(entry)) {
-            loop->stale--;
-            return true;
-        }
-        uint64_t slot = slot_for(loop, timer);
-        slot = MAX_OF(slot, loop->batch.earliest);
-        if (slot > loop->wheel.cursor) {
-            if (slot != WHEEL_NEVER)
-                file(loop, entry, slot, loop->batch.level);
-            return true;
-        }
+    uint64_t word = timer_read(timer) & ~(uint64_t)TIMER_BUSY;
+    if (timer_state(word) != TIMER_ARMED || !entry_is_current(entry)) {
+        loop->stale--;
+        return true;
+    }
+    uint64_t slot = slot_for(loop, timer);
+    while (slot <= loop->wheel.cursor) {
         if (!timer_try_lock(timer, word))
             return put_off(loop, entry);
-        /* A postponement leaves the word as it was, so read the deadline again under the lock. */
-        bool is_due = slot_for(loop, timer) <= loop->wheel.cursor;
-        if (LIKELY(is_due && push(loop, timer))) {
+        slot = locked_slot_for(loop, timer, word);
+        if (LIKELY(slot <= loop->wheel.cursor && push(loop, timer))) {
             timer_unlock(timer, timer_with_state(word & ~(uint64_t)TIMER_NEXT_TICK, TIMER_QUEUED));
             return true;
         }
         lnw_key key = timer->key;
         timer_unlock(timer, word);
-        if (is_due && !refill(loop, key))
+        if (slot <= loop->wheel.cursor && !refill(loop, key))
             return false;
     }
+    if (slot != WHEEL_NEVER)
+        file(loop, entry, slot, loop->batch.level);
+    return true;
 }
 
 /* False if the rest of the batch must wait for the next tick. */
@@ -317,15 +319,17 @@ static bool expire_batch(struct loop *loop)
     return true;
 }
 
+/* False if a batch is left over. */
 static bool expire_due(struct loop *loop, lnw_ns now)
 {
     uint64_t until = (uint64_t)(now / loop->time->slot);
-    while (wheel_take(&loop->wheel, until, &loop->batch)) {
+    for (int batches = 0; batches < TICK_BATCHES; batches++) {
+        if (!wheel_take(&loop->wheel, until, &loop->batch))
+            return true;
         if (!expire_batch(loop))
             return false;
-        if (loop->unpublished >= PUBLISH_EVERY)
-            publish(loop);
     }
+    loop->has_more = true;
     return true;
 }
 
@@ -342,7 +346,7 @@ static void owe_scan(struct loop *loop)
 static void scan_node(struct loop *loop, struct timer *timer, bool is_stopped)
 {
     uint64_t word = timer_read(timer);
-    bool is_unfiled = atomic_load_explicit(&timer->stamp, memory_order_relaxed) == STAMP_UNFILED;
+    bool is_unfiled = timer_stamp(timer) & STAMP_UNFILED;
     /* A busy node that is marked is about to be armed. */
     bool is_armed = timer_state(word) == TIMER_ARMED || (is_unfiled && word & TIMER_BUSY);
     if (!is_armed || (!is_stopped && !is_unfiled))
@@ -353,8 +357,8 @@ static void scan_node(struct loop *loop, struct timer *timer, bool is_stopped)
     }
     if (is_stopped && !(word & TIMER_DECIDED))
         word = timer_decide(word, LNW_END_SHUTDOWN);
-    uint32_t stamp = (uint32_t)(word >> TIMER_SERIAL_SHIFT) & STAMP_MASK;
-    atomic_store_explicit(&timer->stamp, stamp, memory_order_relaxed);
+    uint32_t stamp = timer_stamp(timer) & ~STAMP_UNFILED;
+    timer_set_stamp(timer, stamp);
     if (word & TIMER_DECIDED) {
         word = timer_with_state(word, TIMER_QUEUED);
         append(&loop->ended, (struct timer_list){timer, timer});
@@ -370,7 +374,6 @@ static bool scan_step(struct loop *loop)
     size_t count = pool_scan(loop->nodes, &loop->scan_cursor, nodes, WHEEL_CHUNK_ENTRIES);
     bool is_stopped = atomic_load_explicit(loop->phase, memory_order_relaxed) >= TIMERS_STOPPING;
     loop->batch.level = WHEEL_LEVELS;
-    loop->batch.earliest = 0;
     loop->batch.upcoming = NULL;
     for (size_t i = 0; i < count; i++)
         scan_node(loop, nodes[i], is_stopped);
@@ -430,12 +433,16 @@ static bool maintenance_step(struct loop *loop)
     return true;
 }
 
+static uint64_t steps_earned(const struct loop *loop)
+{
+    return MAX_OF(loop->posts, loop->staled) / NEWS_PER_STEP;
+}
+
 static void maintain(struct loop *loop, lnw_ns now)
 {
     consider_scan(loop, now);
     consider_sweep(loop, now);
-    /* Sweeping keeps pace with posting, or stale entries could pile up faster than they go. */
-    uint64_t steps = MAINTENANCE_STEPS + loop->posts / 8;
+    uint64_t steps = MAINTENANCE_STEPS + steps_earned(loop);
     while (steps > 0 && maintenance_step(loop) && expire_batch(loop))
         steps--;
     loop->has_more |= steps == 0;
@@ -452,13 +459,21 @@ static void answer_wake_request(struct loop *loop, lnw_ns now)
     loop->sink->on_wake(loop->sink->self, now);
 }
 
+/* A virtual clock may jump past any plan, and costs nothing to read. */
+static void set_horizon(struct loop *loop, lnw_ns next_tick)
+{
+    atomic_store_explicit(&loop->inboxes->horizon, loop->time->is_virtual ? LNW_NEVER : next_tick,
+                          memory_order_relaxed);
+}
+
 void loop_tick(struct loop *loop, lnw_ns now)
 {
     answer_wake_request(loop, now);
     if (!try_enter(loop))
         return;
-    loop->has_more = loop->sink_is_full = loop->saw_release = false;
-    loop->posts = 0;
+    loop->has_pushed = loop->has_more = loop->sink_is_full = loop->saw_release = false;
+    loop->posts = loop->staled = 0;
+    set_horizon(loop, now);
     /* `now` was read first, so a timer armed in time is filed before its slot goes by. */
     if (expire_batch(loop)) {
         drain_all(loop, now);
@@ -468,7 +483,8 @@ void loop_tick(struct loop *loop, lnw_ns now)
             pass_barriers(loop, now);
     }
     push_ended(loop);
-    publish(loop);
+    if (loop->has_pushed)
+        loop->sink->publish(loop->sink->self);
     leave(loop);
 }
 
@@ -478,9 +494,11 @@ void loop_tidy(struct loop *loop)
         return;
     if (loop->batch.count == 0) {
         lnw_ns now = timebase_now(loop->time);
+        loop->posts = loop->staled = 0;
         drain_all(loop, now);
-        consider_sweep(loop, now);
-        while (loop->sweeping)
+        if (loop->stale > STALE_ALLOWANCE)
+            consider_sweep(loop, now);
+        for (uint64_t steps = steps_earned(loop); steps > 0 && loop->sweeping; steps--)
             loop->sweeping = wheel_sweep(&loop->wheel, keep_current);
     }
     leave(loop);
@@ -515,14 +533,6 @@ static lnw_ns next_tick(struct loop *loop, lnw_ns now)
     return MIN_OF(next, loop->scan_at);
 }
 
-static bool inboxes_are_quiet(const struct inboxes *inboxes)
-{
-    for (unsigned i = 0; i < inboxes->count; i++)
-        if (!inbox_is_quiet(&inboxes->all[i]))
-            return false;
-    return true;
-}
-
 static void announce(struct inboxes *inboxes, lnw_ns next_wake, bool long_sleep)
 {
     atomic_store_explicit(&inboxes->next_wake, next_wake, memory_order_seq_cst);
@@ -539,6 +549,7 @@ static lnw_ns begin_sleep(struct loop *loop, lnw_ns now, lnw_ns next)
 {
     const struct timebase *time = loop->time;
     alarm_set(loop->inboxes->alarm, next);
+    set_horizon(loop, next);
     announce(loop->inboxes, next, !time->has_thread || next - now > RELEASE_DELAY);
     race_point();
     lnw_ns wake_by = atomic_load_explicit(&loop->wake_by, memory_order_seq_cst);

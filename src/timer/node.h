@@ -19,6 +19,7 @@
 #include <lanewheel/pool.h>
 
 #include "os/lock.h"
+#include "util/hash.h"
 #include "util/result.h"
 
 enum {
@@ -37,7 +38,8 @@ enum {
     TIMER_BARRIER = 1 << 9,      /* see timers_arm_barrier() */
     TIMER_SUPERSEDED = 1 << 10,  /* a merging twin came during this run, and makes the next */
     TIMER_INTERRUPTED = 1 << 11, /* this run was told that the scheduler is stopping */
-    TIMER_WHY_SHIFT = 12,
+    TIMER_OVERDUE = 1 << 12,     /* it was given a deadline that had passed */
+    TIMER_WHY_SHIFT = 13,
     /* A handle's id has the serial here too, and its scheduler's tag below. */
     TIMER_SERIAL_SHIFT = 16
 };
@@ -48,8 +50,9 @@ struct timer {
     _Atomic(uint32_t) stamp;  /* of the one wheel entry that counts */
     uint32_t attempts;        /* the worker that runs it */
     union {
-        lnw_ns beat;        /* the worker: the deadline of a periodic timer's latest beat */
-        struct timer *next; /* the loop, once the timer's end is decided */
+        lnw_ns beat;          /* if TIMER_RETRYING: the deadline of a periodic timer's beat */
+        lnw_ns overdue_since; /* if TIMER_OVERDUE: when it was given that deadline */
+        struct timer *next;   /* the loop, once it has taken a timer whose end is decided */
     };
 
     /* Constant once armed. */
@@ -146,6 +149,13 @@ static inline void timer_set_deadline(struct timer *timer, lnw_ns deadline)
     atomic_store_explicit(&timer->deadline, deadline, memory_order_release);
 }
 
+/* With the busy bit held: the deadline, or when the timer was given it if that was later. */
+static inline lnw_ns timer_late_since(struct timer *timer, uint64_t word)
+{
+    lnw_ns deadline = timer_deadline(timer);
+    return UNLIKELY(word & TIMER_OVERDUE) ? MAX_OF(deadline, timer->overdue_since) : deadline;
+}
+
 /* Whether putting a node back stays in the thread's cache, and so may be done under a spin lock. */
 FAST_PATH bool timer_cache_has_room(lnw_pool *nodes)
 {
@@ -160,11 +170,43 @@ FAST_PATH bool timer_cache_has_room(lnw_pool *nodes)
 enum { STAMP_BITS = 22, STAMP_MASK = (1 << STAMP_BITS) - 1, ENTRY_SHIFT = STAMP_BITS - 6 };
 
 /* Outside the mask: the timer needs an entry, and memory ran out. */
-enum { STAMP_UNFILED = 1 << STAMP_BITS };
+#define STAMP_UNFILED (UINT32_C(1) << 31)
+#define MOST_FAILURES (STAMP_UNFILED - 1)
+
+static inline uint32_t timer_stamp(const struct timer *timer)
+{
+    return atomic_load_explicit(&timer->stamp, memory_order_relaxed);
+}
+
+static inline void timer_set_stamp(struct timer *timer, uint32_t stamp)
+{
+    atomic_store_explicit(&timer->stamp, stamp, memory_order_relaxed);
+}
+
+/* Each node counts through its own stamps, so other timers cannot bring an old one round again. A
+ * node that is fresh, or has used them all, starts at a random place. */
+FAST_PATH uint32_t timer_next_stamp(const struct timer *timer, uint64_t seed)
+{
+    uint32_t last = timer_stamp(timer) & STAMP_MASK;
+    return (LIKELY(last != 0) ? last + 1 : (uint32_t)hash_of(seed) | 1) & STAMP_MASK;
+}
+
+/* A node has no field to spare, so the stamp of a timer that waits to retry also says how often it
+ * has failed. The serial keeps it apart from the stamps of the node's earlier timers. */
+static inline uint32_t timer_retry_stamp(uint64_t word, uint32_t failures)
+{
+    return ((uint32_t)(word >> TIMER_SERIAL_SHIFT) + failures) & MOST_FAILURES;
+}
+
+static inline uint32_t timer_failures(const struct timer *timer, uint64_t word)
+{
+    uint32_t failures = (timer_stamp(timer) - timer_retry_stamp(word, 0)) & MOST_FAILURES;
+    return word & TIMER_RETRYING ? failures : 0;
+}
 
 static inline uint64_t entry_of(const struct timer *timer, uint32_t stamp)
 {
-    return (uint64_t)(uintptr_t)timer << ENTRY_SHIFT | stamp;
+    return (uint64_t)(uintptr_t)timer << ENTRY_SHIFT | (stamp & STAMP_MASK);
 }
 
 static inline struct timer *entry_timer(uint64_t entry)
@@ -175,8 +217,7 @@ static inline struct timer *entry_timer(uint64_t entry)
 
 static inline bool entry_is_current(uint64_t entry)
 {
-    return atomic_load_explicit(&entry_timer(entry)->stamp, memory_order_relaxed) ==
-           (entry & STAMP_MASK);
+    return (timer_stamp(entry_timer(entry)) & (STAMP_MASK | STAMP_UNFILED)) == (entry & STAMP_MASK);
 }
 
 #endif

@@ -9,8 +9,9 @@
 enum {
     /* Posts and stale entries. It is well under a segment, so the next one is there in time. */
     UPKEEP_EVERY = 256,
-    /* Upkeeps, after which the loop should look at an inbox. */
+    /* Upkeeps, after which the timer thread should look at an inbox, or a poster tidies. */
     CROWDED_EVERY = 32,
+    TIDY_EVERY = 4,
     /* With so many posts unread, a thread that arms gives way to the timer thread. */
     FLOOD_POSTS = 65536
 };
@@ -162,7 +163,9 @@ FAST_PATH struct inbox *lock_any_inbox(struct timers *timers)
 static void unlock_and_follow_up(struct timers *timers, struct inbox *inbox, lnw_ns wake)
 {
     bool needs_upkeep = inbox->until_upkeep <= 0;
-    bool is_crowded = needs_upkeep && ++inbox->upkeeps % CROWDED_EVERY == 0;
+    bool is_crowded =
+        needs_upkeep &&
+        ++inbox->upkeeps % (timers->time.has_thread ? CROWDED_EVERY : TIDY_EVERY) == 0;
     if (needs_upkeep)
         inbox->until_upkeep = UPKEEP_EVERY;
     if (is_crowded && timers->time.has_thread)
@@ -204,9 +207,9 @@ static SLOW_PATH void end_slowly(struct timers *timers, struct inbox *inbox, str
 {
     bool is_closed = inbox_is_closed(inbox);
     unlock_and_follow_up(timers, inbox, LNW_NEVER);
-    lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
     if (word & TIMER_AWAITED)
-        event_signal(&timers->awaited_end);
+        waiters_wake(&timers->waiters, timer);
+    lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
     if (is_closed)
         signal_if_finished(timers);
     in_flight_leave(&inbox->in_flight);
@@ -217,7 +220,7 @@ FAST_PATH void end(struct timers *timers, struct timer *timer, uint64_t word)
     lnw_pool *nodes = timers->pools[POOL_OF_NODES];
     struct inbox *inbox = lock_any_inbox(timers);
     if (timer_state(word) == TIMER_ARMED)
-        inbox_drop_entry(inbox, timer);
+        inbox_drop_entry(&timers->inboxes, inbox, timer);
     inbox_count_end(inbox, timer, word);
     timer_unlock(timer, TIMER_FREE);
     if (UNLIKELY(word & TIMER_AWAITED || inbox_is_closed(inbox) ||
@@ -275,6 +278,29 @@ static uint64_t next_tick_flag(struct timers *timers, lnw_ns when)
     return waits ? TIMER_NEXT_TICK : 0;
 }
 
+FAST_PATH bool may_have_passed(struct timers *timers, lnw_ns when)
+{
+    return when < atomic_load_explicit(&timers->inboxes.horizon, memory_order_relaxed);
+}
+
+static SLOW_PATH uint64_t check_overdue(struct timers *timers, struct timer *timer, lnw_ns when)
+{
+    lnw_ns now = timers_now(timers);
+    if (!timers->time.is_virtual)
+        time_lower(&timers->inboxes.horizon, MAX_OF(when, now));
+    if (when >= now)
+        return 0;
+    timer->overdue_since = now;
+    return TIMER_OVERDUE;
+}
+
+/* TIMER_OVERDUE if a node's new deadline has passed, else 0. It is late only from now on. The clock
+ * is read only for a deadline before the horizon. */
+FAST_PATH uint64_t overdue_flag(struct timers *timers, struct timer *timer, lnw_ns when)
+{
+    return UNLIKELY(may_have_passed(timers, when)) ? check_overdue(timers, timer, when) : 0;
+}
+
 bool timers_repost(struct timers *timers, struct timer *timer, uint64_t word)
 {
     struct inbox *inbox = lock_any_inbox(timers);
@@ -294,7 +320,8 @@ FAST_PATH bool move_deadline(struct timers *timers, struct timer *timer, uint64_
     uint64_t next_tick = next_tick_flag(timers, when);
     bool is_postponed = when >= timer_deadline(timer) && !((*word | next_tick) & TIMER_NEXT_TICK);
     timer_set_deadline(timer, when);
-    *word = (*word & ~(uint64_t)(TIMER_RETRYING | TIMER_NEXT_TICK)) | next_tick;
+    *word = (*word & ~(uint64_t)(TIMER_RETRYING | TIMER_NEXT_TICK)) | next_tick |
+            overdue_flag(timers, timer, when);
     if (timer_state(*word) != TIMER_ARMED)
         timer_unlock(timer, *word | TIMER_RESET); /* the worker posts it */
     else if (is_postponed)
@@ -316,51 +343,66 @@ lnw_status timers_reset(struct timers *timers, lnw_timer handle, lnw_ns when)
     return status_of(word);
 }
 
-static lnw_status cancel(struct timers *timers, lnw_timer handle, uint64_t flags)
+/* Ends a locked, armed timer as cancelled, or sends it on to its release. */
+FAST_PATH void cancel_armed(struct timers *timers, struct timer *timer, uint64_t word)
 {
-    struct timer *timer = handle.node;
-    uint64_t word = lock_handle(timers, handle);
-    if (UNLIKELY(!word || !is_undecided(timers, word)))
-        return leave_stale(timer, word ? word | flags : 0);
-    word = timer_decide(word | flags, LNW_END_CANCELLED);
-    if (timer_state(word) != TIMER_ARMED) {
-        timer_unlock(timer, word); /* a worker has it, or is about to */
-    } else if (word & TIMER_NO_RELEASE) {
-        timers_end(timers, timer, word);
-    } else {
-        struct inbox *inbox = lock_any_inbox(timers);
-        leave_inbox(timers, inbox, inbox_post_ended(&timers->inboxes, inbox, timer, word));
+    word = timer_decide(word, LNW_END_CANCELLED);
+    if (word & TIMER_NO_RELEASE) {
+        end(timers, timer, word);
+        return;
     }
+    struct inbox *inbox = lock_any_inbox(timers);
+    leave_inbox(timers, inbox, inbox_post_ended(&timers->inboxes, inbox, timer, word));
+}
+
+/* `word` is what lock_handle() returned. */
+static SLOW_PATH lnw_status cancel(struct timers *timers, struct timer *timer, uint64_t word)
+{
+    if (!word || !is_undecided(timers, word))
+        return leave_stale(timer, word);
+    if (timer_state(word) == TIMER_ARMED)
+        cancel_armed(timers, timer, word);
+    else /* a worker has it, or is about to */
+        timer_unlock(timer, timer_decide(word, LNW_END_CANCELLED));
     return status_of(word);
+}
+
+static SLOW_PATH lnw_status lock_and_cancel(struct timers *timers, lnw_timer handle)
+{
+    return cancel(timers, handle.node, lock_handle(timers, handle));
 }
 
 lnw_status timers_cancel(struct timers *timers, lnw_timer handle)
 {
-    /* One comparison finds a timer that is armed, idle and has no release. The shorter this path
-     * is, the sooner the processor can start on the cache miss of the caller's next one. */
-    uint64_t word = timer_serial(handle.id) | TIMER_ARMED | TIMER_NO_RELEASE;
     lnw_prefetch_to_write(handle.node);
-    if (UNLIKELY(!is_ours(timers, handle) || timers_are_stopped(timers) ||
-                 timer_read(handle.node) != word || !timer_try_lock(handle.node, word)))
-        return cancel(timers, handle, 0);
-    end(timers, handle.node, timer_decide(word, LNW_END_CANCELLED));
+    if (UNLIKELY(!is_ours(timers, handle) || timers_are_stopped(timers)))
+        return lock_and_cancel(timers, handle);
+    /* One comparison finds a timer that is armed and idle. The shorter this path is, the sooner the
+     * processor can start on the cache miss of the caller's next one. */
+    uint64_t word = timer_read(handle.node);
+    if (UNLIKELY((word & ~(uint64_t)TIMER_NO_RELEASE) != (timer_serial(handle.id) | TIMER_ARMED) ||
+                 !timer_try_lock(handle.node, word)))
+        return lock_and_cancel(timers, handle);
+    cancel_armed(timers, handle.node, word);
     return LNW_OK;
 }
 
-lnw_status timers_cancel_awaited(struct timers *timers, lnw_timer handle)
+lnw_status timers_cancel_awaited(struct timers *timers, lnw_timer handle,
+                                 struct timer_waiter *waiter)
 {
-    return cancel(timers, handle, TIMER_AWAITED);
-}
-
-bool timers_has_ended(struct timers *timers, lnw_timer handle)
-{
-    return !is_ours(timers, handle) || !timer_is(timer_read(handle.node), handle.id);
+    uint64_t word = lock_handle(timers, handle);
+    if (!word) {
+        event_signal(&waiter->ended);
+        return LNW_ESTALE;
+    }
+    waiters_add(&timers->waiters, waiter, handle.node);
+    return cancel(timers, handle.node, word | TIMER_AWAITED);
 }
 
 lnw_status timers_remaining(struct timers *timers, lnw_timer handle, lnw_ns *out)
 {
     *out = 0;
-    if (timers_has_ended(timers, handle))
+    if (!is_ours(timers, handle) || !timer_is(timer_read(handle.node), handle.id))
         return LNW_ESTALE;
     /* Without the busy bit, which would put off a firing. Acquire keeps the second look last. */
     struct timer *timer = handle.node;
@@ -368,7 +410,8 @@ lnw_status timers_remaining(struct timers *timers, lnw_timer handle, lnw_ns *out
     uint64_t word = timer_read(timer);
     if (!timer_is(word, handle.id) || !is_undecided(timers, word))
         return LNW_ESTALE;
-    lnw_ns now = timers_now(timers);
+    /* No earlier than the time that any thread has counted a delay from. */
+    lnw_ns now = timers_now(timers) + (timers->time.is_virtual ? 0 : CLOCK_LEAD);
     if (status_of(word) == LNW_OK && deadline > now)
         *out = deadline == LNW_NEVER ? LNW_NEVER : deadline - now;
     return status_of(word);
@@ -410,8 +453,10 @@ FAST_PATH lnw_ns launch(struct timers *timers, struct inbox *inbox, struct timer
     if (out)
         *out = timers_handle(timers, timer, word);
     admission_take_credit(&inbox->admission);
+    inbox->serial += timers->inboxes.count;
     inbox->periodic += request->period != 0;
-    return inbox_send(&timers->inboxes, inbox, timer, word, request->when);
+    return inbox_send(&timers->inboxes, inbox, timer, word, timer_next_stamp(timer, word),
+                      request->when);
 }
 
 /* An arm in progress, with the memory that it may need. */
@@ -541,7 +586,8 @@ static lnw_status admit(struct timers *timers, struct arming *arming, void *cont
     if (timers->hooks.capture)
         arming->timer->context[0] = context;
     arming->flags = (task->release || is_unique || timers->hooks.drop ? 0 : TIMER_NO_RELEASE) |
-                    next_tick_flag(timers, arming->request->when);
+                    next_tick_flag(timers, arming->request->when) |
+                    overdue_flag(timers, arming->timer, arming->request->when);
     lnw_status status;
     do
         status = is_unique ? try_arm_unique(timers, arming) : try_arm(timers, arming);
@@ -592,7 +638,8 @@ static SLOW_PATH lnw_status arm_in_full(struct timers *timers, struct timer_requ
 
 lnw_status timers_arm(struct timers *timers, const struct timer_request *request, lnw_timer *out)
 {
-    if (UNLIKELY(!timers->arms_plainly || request->task->unique || timers_are_closed(timers)))
+    if (UNLIKELY(!timers->arms_plainly || request->task->unique || timers_are_closed(timers) ||
+                 may_have_passed(timers, request->when)))
         return arm_in_full(timers, *request, out);
     struct inbox *inbox = own_inbox(timers);
     struct timer *timer = lnw_pool_get(timers->pools[POOL_OF_NODES]);
@@ -629,7 +676,7 @@ lnw_status timers_arm_barrier(struct timers *timers, lnw_key key, const lnw_task
     inbox->serial += timers->inboxes.count;
     timer_unlock(timer, timer_decide(word, LNW_END_DONE));
     counter_add(&inbox->barriers, 1);
-    inbox_publish(inbox, entry_of(timer, 0), POST_BARRIER);
+    inbox_publish(&timers->inboxes, inbox, entry_of(timer, 0), POST_BARRIER);
     leave_inbox(timers, inbox, inboxes_wake_for_deadline(&timers->inboxes, AT_ONCE));
     return LNW_OK;
 }

@@ -12,6 +12,7 @@
 #include "pool/pool.h"
 #include "timer/loop.h"
 #include "timer/unique.h"
+#include "timer/waiters.h"
 
 enum { POOL_OF_NODES, POOL_OF_CHUNKS, POOL_OF_POSTS, POOL_OF_UNIQUES, TIMER_POOL_COUNT };
 
@@ -29,8 +30,8 @@ struct timers {
 
     struct inboxes inboxes;
 
-    alignas(CACHE_LINE) struct event awaited_end;
-    _Atomic(unsigned) finish_checks;
+    alignas(CACHE_LINE) _Atomic(unsigned) finish_checks;
+    struct timer_waiters waiters;
 };
 
 /* `timers` is zeroed. `pools` gives the surplus hook. Even after a failure, call timers_destroy().
@@ -151,9 +152,10 @@ lnw_status timers_arm_barrier(struct timers *timers, lnw_key key, const lnw_task
 lnw_status timers_reset(struct timers *timers, lnw_timer handle, lnw_ns when);
 lnw_status timers_cancel(struct timers *timers, lnw_timer handle);
 
-/* Cancels, and has `awaited_end` signalled once timers_has_ended(). */
-lnw_status timers_cancel_awaited(struct timers *timers, lnw_timer handle);
-bool timers_has_ended(struct timers *timers, lnw_timer handle);
+/* Cancels, and tells a zeroed waiter of the timer's end. The caller must wait for that. */
+lnw_status timers_cancel_awaited(struct timers *timers, lnw_timer handle,
+                                 struct timer_waiter *waiter);
+
 lnw_status timers_remaining(struct timers *timers, lnw_timer handle, lnw_ns *out);
 
 /* The unique timer whose end is undecided, or the zero handle. */

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "os/check.h"
 #include "os/machine.h"
 
 /* A bucket with more entries than this is spread downward ahead of time. */
@@ -121,7 +122,6 @@ static void take_chunk(struct wheel *wheel, unsigned level, unsigned index,
     prefetch_chunk(chunk->next ? chunk->next->next : NULL);
     batch->upcoming = chunk->next;
     batch->level = level;
-    batch->earliest = bucket->earliest;
     batch->count = chunk->count;
     memcpy(batch->entries, chunk->entries, chunk->count * sizeof *chunk->entries);
     bucket->count -= chunk->count;
@@ -224,4 +224,35 @@ bool wheel_sweep(struct wheel *wheel, size_t (*filter)(uint64_t *entries, size_t
     wheel->sweep_bucket = 0;
     wheel->swept = NULL;
     return false;
+}
+
+/* Returns its entries. */
+static size_t check_bucket(const struct wheel *wheel, unsigned level, unsigned index)
+{
+    const struct wheel_bucket *bucket = &wheel->buckets[level][index];
+    size_t count = 0;
+    const struct wheel_chunk *last = NULL;
+    for (const struct wheel_chunk *chunk = bucket->first; chunk; chunk = chunk->next) {
+        ASSERT(chunk->count > 0 && chunk->count <= WHEEL_CHUNK_ENTRIES);
+        count += chunk->count;
+        last = chunk;
+    }
+    ASSERT(count == bucket->count && last == bucket->last);
+    ASSERT(is_occupied(wheel, level, index) == (count > 0));
+    if (count > 0) {
+        /* It lies within one lap ahead of the cursor. */
+        uint64_t ahead = (bucket->earliest >> shift_of(level)) - (wheel->cursor >> shift_of(level));
+        ASSERT(level < wheel->height && ahead < WHEEL_BUCKETS);
+        ASSERT(index_of(bucket->earliest, level) == index);
+    }
+    return count;
+}
+
+void wheel_check(const struct wheel *wheel)
+{
+    size_t count = 0;
+    for (unsigned level = 0; CHECKING && level < WHEEL_LEVELS; level++)
+        for (unsigned index = 0; index < WHEEL_BUCKETS; index++)
+            count += check_bucket(wheel, level, index);
+    ASSERT(count == wheel->count);
 }

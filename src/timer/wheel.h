@@ -47,9 +47,8 @@ struct wheel {
 
 struct wheel_batch {
     const struct wheel_chunk
-        *upcoming;     /* what is likely to be taken next, to prefetch for; or NULL */
-    unsigned level;    /* that it came from */
-    uint64_t earliest; /* no entry was filed for a tick before it */
+        *upcoming;  /* what is likely to be taken next, to prefetch for; or NULL */
+    unsigned level; /* that it came from */
     size_t count;
     uint64_t entries[WHEEL_CHUNK_ENTRIES];
 };
@@ -71,5 +70,8 @@ uint64_t wheel_next(const struct wheel *wheel);
 /* Passes one chunk through `filter`, which keeps some entries in order and returns how many. False
  * when it has been through the whole wheel; the next call starts anew. */
 bool wheel_sweep(struct wheel *wheel, size_t (*filter)(uint64_t *entries, size_t count));
+
+/* Asserts the wheel's invariants, in a build with checks. It looks at every bucket. */
+void wheel_check(const struct wheel *wheel);
 
 #endif

@@ -89,6 +89,15 @@ model_check(timer_wake 10000
     "inboxes_wake_for_deadline load next_wake acquire"
     "inboxes_wake_for_release load long_sleep acquire"
     "lock_is_held load held acquire")
+model_check(timer_sink 20000
+    "loop_wake_by load next_wake acquire"
+    "begin_sleep load wake_by acquire"
+    "time_lower load time acquire"
+    "ends_are_all_posted load phase relaxed"
+    "inbox_note_news load is_active acquire"
+    "inbox_deactivate store is_active release"
+    "inboxes_next_active load word acquire"
+    "timer_unlock store word relaxed")
 model_check(timer_race 12000
     "timer_try_lock cas word relaxed"
     "timer_unlock store word relaxed"

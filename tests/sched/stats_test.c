@@ -51,7 +51,7 @@ SCENARIO(timers_are_counted_by_kind_and_a_jobs_retry_is_no_timer, EVERY_MODE)
 SCENARIO(every_end_of_a_job_or_timer_is_counted_under_its_reason, EVERY_MODE)
 {
     START();
-    SCRIPT("ft", .task = &thrice, .results = {lnw_again(0), lnw_again(0), LNW_FAILED});
+    SCRIPT("ft", .task = &thrice, .results = {LNW_FAILED, LNW_FAILED, LNW_FAILED});
     SCRIPT("r", .task = &replacing);
     submit(1, "df");
     after(1, 'd', 0);
@@ -133,7 +133,10 @@ SCENARIO(busy_and_blocked_workers_take_overs_and_resizes_are_counted, THREADED)
 
 static void run_late_by(lnw_ns lateness)
 {
-    at(KEY, 't', lnw_now(sched) - lateness);
+    lnw_ns now = lnw_now(sched);
+    lnw_ns fires_at = now + lateness + LNW_MS(1) - (now + lateness) % LNW_MS(1);
+    at(KEY, 't', fires_at - lateness);
+    assert_ok(lnw_jump(sched, fires_at - now));
     EXPECT("t1 t:done");
 }
 
@@ -153,6 +156,40 @@ SCENARIO(lateness_falls_into_the_bucket_that_bounds_it, VIRTUAL)
     for (int bucket = 0; bucket <= LAST; bucket++)
         assert_int_equal(stats().lateness[bucket], 2);
     assert_int_equal(stats().lateness_total, total);
+}
+
+SCENARIO(a_past_deadline_is_late_only_from_when_it_was_given, VIRTUAL)
+{
+    START();
+    lnw_timer timer = after(KEY, 'u', 2 * HOUR);
+    assert_ok(lnw_jump(sched, HOUR));
+    at(KEY, 't', 0);
+    assert_ok(lnw_reset(sched, timer, -HOUR / 2));
+    advance(0);
+    assert_int_equal(stats().lateness[0], 2);
+    at(KEY, 't', 0);
+    assert_ok(lnw_jump(sched, LNW_MS(3)));
+    advance(0);
+    assert_int_equal(stats().lateness_total, LNW_MS(3));
+}
+
+SCENARIO(a_past_deadline_does_not_count_the_uptime, REAL_TIME)
+{
+    START();
+    lnw_ns began = lnw_now(sched);
+    at(KEY, 't', 0);
+    EXPECT("t1 t:done");
+    assert_in_range(stats().lateness_total, 0, lnw_now(sched) - began + LNW_US(5));
+}
+
+SCENARIO(the_sum_of_lateness_saturates, VIRTUAL)
+{
+    START();
+    for (int i = 0; i < 5; i++)
+        at(KEY, 't', 0);
+    assert_ok(lnw_jump(sched, LNW_NEVER / 2));
+    advance(0);
+    assert_int_equal(stats().lateness_total, LNW_NEVER);
 }
 
 SCENARIO(memory_grows_with_live_work, VIRTUAL)

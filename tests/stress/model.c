@@ -323,16 +323,22 @@ static bool is_again(lnw_next result)
     return result >= lnw_again(0);
 }
 
+/* What the retry policy counts. */
+static uint32_t tries_of(const struct work *work)
+{
+    return work->is_timer ? work->beat_failures : work->attempt;
+}
+
 static bool asks_for_retry(const struct work *work, lnw_next result)
 {
     bool is_final = result == LNW_DONE || result == LNW_STOP || result == LNW_GIVE_UP;
-    return is_again(result) || (!is_final && work->attempt < work->task->retry.attempts);
+    return is_again(result) || (!is_final && tries_of(work) < work->task->retry.attempts);
 }
 
 static void retry(const struct model *model, struct work *work, lnw_next result)
 {
     const lnw_retry *policy = &work->task->retry;
-    lnw_ns longest = longest_backoff(policy, work->attempt);
+    lnw_ns longest = longest_backoff(policy, tries_of(work));
     if (is_again(result))
         longest = result == LNW_NEVER ? LNW_NEVER : result - lnw_again(0);
     lnw_ns cut = is_again(result) ? 0 : (lnw_ns)((double)longest * policy->jitter);
@@ -355,6 +361,7 @@ static bool result_is_void(const struct work *work)
 
 static void apply_result(const struct model *model, struct work *work, lnw_next result)
 {
+    work->beat_failures += !is_again(result);
     bool retries = asks_for_retry(work, result);
     bool goes_on = result != LNW_STOP && (retries || work->period || work->was_reset);
     work->stage = WAITING;
@@ -422,6 +429,7 @@ static void check_timer_run(struct model *model, struct work *timer, const lnw_c
     for (struct work *work = model->list; work < model_end(model); work++)
         REQUIRE(!must_fire_before(model, work, timer));
     if (timer->starts_beat) {
+        timer->beat_failures = 0;
         check_beat(model, timer, call);
         return;
     }

@@ -34,6 +34,7 @@ struct work {
     lnw_ns armed_at;
     lnw_ns beat;  /* the latest that was run, or the next if `starts_beat` */
     lnw_ns grace; /* it may be as late as this: see model_jump() */
+    uint32_t beat_failures;
     bool starts_beat;
     bool was_reset; /* since its latest run began */
 

@@ -162,6 +162,34 @@ SCENARIO(remaining_counts_down_to_the_unrounded_deadline, VIRTUAL)
     assert_int_equal(remaining(timer), HOUR);
 }
 
+SCENARIO(remaining_is_never_above_the_delay, REAL_TIME)
+{
+    START();
+    lnw_timer timer = after(KEY, 't', HOUR);
+    for (int i = 0; i < 10000; i++) {
+        assert_ok(lnw_reset(sched, timer, HOUR));
+        assert_in_range(remaining(timer), HOUR - HANG, HOUR);
+    }
+}
+
+SCENARIO(a_postponed_timer_outlasts_its_old_deadline_and_a_sweep, VIRTUAL)
+{
+    static const lnw_task bare = {.run = probe_run};
+    static lnw_timer others[100];
+    START();
+    lnw_timer timer = after(KEY, 't', LNW_MS(5));
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_ok(lnw_after(sched, KEY, &bare, probe('u'), HOUR, &others[i]));
+    advance(LNW_MS(1));
+    assert_ok(lnw_reset_at(sched, timer, LNW_SEC(5)));
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        assert_ok(lnw_cancel(sched, others[i]));
+    advance(LNW_SEC(4));
+    assert_ok(lnw_reset_at(sched, timer, LNW_SEC(9)));
+    advance(HOUR);
+    EXPECT_RUNS_AT_MS('t', 9000);
+}
+
 int main(void)
 {
     return scenarios_run();

@@ -65,6 +65,59 @@ SCENARIO(a_timers_retry_backs_off_and_holds_nothing, VIRTUAL)
     EXPECT_RUNS_AT_MS('t', 0, 10, 30);
 }
 
+SCENARIO(only_failures_spend_attempts_and_lengthen_the_backoff, VIRTUAL)
+{
+    const lnw_next soon = lnw_again(LNW_MS(1));
+    START();
+    SCRIPT("tu", .task = &thrice,
+           .results = {soon, soon, LNW_FAILED, soon, LNW_FAILED, LNW_FAILED, LNW_FAILED, LNW_STOP});
+    after(1, 't', 0);
+    every(2, 'u', 0, LNW_MS(100));
+    advance(HOUR);
+    EXPECT_RUNS_AT_MS('t', 0, 1, 2, 12, 13, 33);
+    assert_int_equal(probe('t')->end.why, LNW_END_FAILED);
+    assert_int_equal(probe('t')->seen[5].call.attempt, 6);
+    EXPECT_RUNS_AT_MS('u', 0, 1, 2, 12, 13, 33, 100, 110);
+}
+
+SCENARIO(a_reset_gives_a_failing_timer_all_its_attempts_again, VIRTUAL)
+{
+    START();
+    SCRIPT("t", .task = &thrice,
+           .results = {LNW_FAILED, LNW_FAILED, LNW_FAILED, LNW_FAILED, LNW_FAILED});
+    lnw_timer timer = after(KEY, 't', 0);
+    advance(LNW_MS(10));
+    assert_ok(lnw_reset(sched, timer, LNW_MS(90)));
+    advance(HOUR);
+    EXPECT_RUNS_AT_MS('t', 0, 10, 100, 110, 130);
+}
+
+static lnw_next stop_and_fail(const lnw_call *call, struct probe *self)
+{
+    lnw_stop(call->sched, LNW_DRAIN);
+    if (self->answer)
+        self->answer = lnw_interrupted(call);
+    return LNW_FAILED;
+}
+
+SCENARIO(a_run_that_is_told_of_a_stop_and_fails_ends_as_shutdown, EVERY_MODE)
+{
+    START();
+    SCRIPT("t", .act = stop_and_fail);
+    probe('t')->answer = true;
+    after(KEY, 't', 0);
+    EXPECT("t1 t:shutdown");
+    assert_true(probe('t')->answer);
+}
+
+SCENARIO(a_run_that_fails_without_asking_has_failed, EVERY_MODE)
+{
+    START();
+    SCRIPT("t", .act = stop_and_fail);
+    after(KEY, 't', 0);
+    EXPECT("t1 t:failed");
+}
+
 SCENARIO(stop_ends_a_periodic_timer_as_done, EVERY_MODE)
 {
     START();

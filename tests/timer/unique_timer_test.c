@@ -129,6 +129,51 @@ SCENARIO(a_unique_timer_is_found_and_cancelled_by_key_and_task, EVERY_MODE)
     EXPECT("t:cancelled");
 }
 
+static const lnw_task merging = PROBE_TASK(.unique = LNW_UNIQUE_MERGE);
+
+SCENARIO(a_waiting_merge_timer_refuses_twins_and_keeps_the_earliest_deadline, VIRTUAL)
+{
+    START();
+    SCRIPT("tu", .task = &merging);
+    lnw_timer timer = after(KEY, 't', LNW_MS(50));
+    assert_int_equal(offer_timer(KEY, 'u', LNW_MS(20)), LNW_EEXIST);
+    assert_int_equal(offer_timer(KEY, 'u', LNW_MS(30)), LNW_EEXIST);
+    expect_same(probe('u')->timer, timer);
+    advance(HOUR);
+    EXPECT("t1 t:done");
+    EXPECT_RUNS_AT_MS('t', 20);
+}
+
+SCENARIO(a_merge_timer_that_waits_for_its_key_has_not_started, WITH_THREADS)
+{
+    START();
+    SCRIPT("tu", .task = &merging);
+    fire_behind('a', 't');
+    assert_int_equal(offer_timer(KEY, 'u', -HOUR), LNW_EEXIST);
+    unblock('a');
+    EXPECT("a:done t1 t:done");
+}
+
+SCENARIO(twins_during_a_merge_timers_run_bring_one_more_run, EVERY_MODE)
+{
+    START();
+    SCRIPT("abcde", .task = &merging);
+    SCRIPT("t", .task = &merging, .act = arm_five);
+    after(KEY, 't', 0);
+    EVENTUALLY("t1 t:done a1 a:done");
+    for (int name = 'b'; name <= 'e'; name++)
+        assert_int_equal(probe(name)->answer, LNW_EEXIST);
+}
+
+SCENARIO(a_merge_timer_that_would_run_again_gives_way_to_its_twin, EVERY_MODE)
+{
+    START();
+    SCRIPT("abcde", .task = &merging);
+    SCRIPT("t", .task = &merging, .act = arm_five);
+    every(KEY, 't', 0, LNW_MS(1));
+    EVENTUALLY("t1 t:replaced a1 a:done");
+}
+
 static lnw_status arm_many_twins(size_t thread)
 {
     lnw_status status = LNW_OK;

@@ -109,6 +109,7 @@ static size_t sweep(size_t most_chunks)
 
 static void check_invariants(void)
 {
+    wheel_check(&wheel);
     while (model.oldest < model.used && !model.entries[model.oldest].filed)
         model.oldest++;
     size_t count = 0;
