@@ -65,7 +65,7 @@ static uint64_t cycles_in_window(uint64_t cycles, lnw_ns gap)
     return cycles * WINDOW / (uint64_t)(gap + 1);
 }
 
-lnw_ns clock_reanchor(void)
+SLOW_PATH lnw_ns clock_reanchor(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, ask_kernel);
@@ -85,7 +85,7 @@ lnw_ns clock_reanchor(void)
 
 #else
 
-lnw_ns clock_reanchor(void)
+SLOW_PATH lnw_ns clock_reanchor(void)
 {
     return clock_now();
 }

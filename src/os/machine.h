@@ -15,6 +15,8 @@
 /* A fast path is written once and inlined into each caller; its slow path stays out of line. */
 #define FAST_PATH static inline __attribute__((always_inline))
 #define SLOW_PATH __attribute__((noinline))
+/* Inlines every call but those of slow paths, across files too in an optimised build. */
+#define FLATTENED __attribute__((flatten))
 
 /* Keep all of these under 256 bytes. */
 #define THREAD_LOCAL _Thread_local LNW_TLS_MODEL

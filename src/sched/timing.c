@@ -17,17 +17,17 @@ FAST_PATH lnw_status check_arm(lnw_sched *sched, bool is_valid, lnw_timer *out)
     return status;
 }
 
-lnw_status lnw_at(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg, lnw_ns when,
-                  lnw_timer *out)
+FLATTENED lnw_status lnw_at(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg,
+                            lnw_ns when, lnw_timer *out)
 {
     lnw_status status = check_arm(sched, task_is_valid(task), out);
     if (status != LNW_OK)
         return status;
-    return timers_arm(&sched->timers, &(struct timer_request){key, task, arg, when, 0}, out);
+    return timers_arm(&sched->timers, (struct timer_request){key, task, arg, when, 0}, out);
 }
 
-lnw_status lnw_after(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg, lnw_ns delay,
-                     lnw_timer *out)
+FLATTENED lnw_status lnw_after(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg,
+                               lnw_ns delay, lnw_timer *out)
 {
     return lnw_at(sched, key, task, arg, sched ? timers_deadline_in(&sched->timers, delay) : 0,
                   out);
@@ -40,7 +40,7 @@ lnw_status lnw_every(lnw_sched *sched, lnw_key key, const lnw_task *task, void *
     if (status != LNW_OK)
         return status;
     lnw_ns when = timers_deadline_in(&sched->timers, first_delay);
-    return timers_arm(&sched->timers, &(struct timer_request){key, task, arg, when, period}, out);
+    return timers_arm(&sched->timers, (struct timer_request){key, task, arg, when, period}, out);
 }
 
 lnw_ns lnw_spread(lnw_key key, lnw_ns period)
@@ -50,19 +50,19 @@ lnw_ns lnw_spread(lnw_key key, lnw_ns period)
     return period > 0 ? (lnw_ns)hash_scale(hash_of(hash_of(key)), (uint64_t)period) : 0;
 }
 
-lnw_status lnw_reset_at(lnw_sched *sched, lnw_timer timer, lnw_ns when)
+FLATTENED lnw_status lnw_reset_at(lnw_sched *sched, lnw_timer timer, lnw_ns when)
 {
     lnw_status status = sched_check(sched);
     return LIKELY(status == LNW_OK) ? timers_reset(&sched->timers, timer, when) : status;
 }
 
-lnw_status lnw_reset(lnw_sched *sched, lnw_timer timer, lnw_ns delay)
+FLATTENED lnw_status lnw_reset(lnw_sched *sched, lnw_timer timer, lnw_ns delay)
 {
     lnw_prefetch_to_write(timer.node); /* the node comes while the clock is read */
     return lnw_reset_at(sched, timer, sched ? timers_deadline_in(&sched->timers, delay) : 0);
 }
 
-lnw_status lnw_cancel(lnw_sched *sched, lnw_timer timer)
+FLATTENED lnw_status lnw_cancel(lnw_sched *sched, lnw_timer timer)
 {
     lnw_status status = sched_check(sched);
     return LIKELY(status == LNW_OK) ? timers_cancel(&sched->timers, timer) : status;

@@ -48,6 +48,7 @@ struct loop {
     /* Out of the wheel. Between ticks it is empty, unless it waits for room in the sink. */
     struct wheel_batch batch;
     size_t batch_done;
+    struct wheel_filing filing; /* on its way in */
     struct timer_list ended;    /* next for the sink */
     struct timer_list barriers; /* not yet known to follow every earlier end */
     bool has_pushed;
@@ -134,10 +135,19 @@ static SLOW_PATH void mark_unfiled(struct loop *loop, uint64_t entry, uint64_t s
     scan_by(loop, MAX_OF(due, soonest));
 }
 
-FAST_PATH void file(struct loop *loop, uint64_t entry, uint64_t slot, unsigned origin)
+/* Empties `loop->filing` into the wheel. */
+static void file(struct loop *loop, unsigned origin)
 {
-    if (UNLIKELY(!wheel_file(&loop->wheel, entry, slot, origin)))
-        mark_unfiled(loop, entry, slot);
+    struct wheel_filing *filing = &loop->filing;
+    wheel_file(&loop->wheel, filing, origin);
+    for (size_t i = 0; i < filing->count; i++)
+        mark_unfiled(loop, filing->items[i].entry, filing->items[i].tick);
+    filing->count = 0;
+}
+
+static void add_to_filing(struct loop *loop, uint64_t entry, uint64_t slot)
+{
+    loop->filing.items[loop->filing.count++] = (struct wheel_item){entry, slot};
 }
 
 /* Draining the inboxes. */
@@ -176,10 +186,13 @@ static void drain(struct loop *loop, struct inbox *inbox, uint64_t next_slot)
             uint64_t slot = timebase_slot_of(loop->time, when);
             if (UNLIKELY(slot <= next_slot + 1))
                 loop->prompt_slot = MAX_OF(loop->prompt_slot, slot);
-            file(loop, post->entry, slot, WHEEL_LEVELS);
+            add_to_filing(loop, post->entry, slot);
+            if (loop->filing.count == WHEEL_CHUNK_ENTRIES)
+                file(loop, WHEEL_LEVELS);
         }
         queue_pop(&inbox->reader, sizeof *post);
     }
+    file(loop, WHEEL_LEVELS);
     atomic_store_explicit(&inbox->drained, inbox->reader.taken, memory_order_relaxed);
     queue_free_surplus(&inbox->writer, queue_take_surplus(&inbox->reader));
 }
@@ -258,7 +271,7 @@ static bool put_off(struct loop *loop, uint64_t entry)
         return false;
     }
     loop->prompt_slot = MAX_OF(loop->prompt_slot, loop->wheel.cursor + 1);
-    file(loop, entry, loop->wheel.cursor + 1, loop->batch.level);
+    add_to_filing(loop, entry, loop->wheel.cursor + 1);
     return true;
 }
 
@@ -272,7 +285,7 @@ static uint64_t locked_slot_for(const struct loop *loop, struct timer *timer, ui
 }
 
 /* False if the entry must wait for the next tick. */
-static bool expire(struct loop *loop, uint64_t entry)
+FAST_PATH bool expire(struct loop *loop, uint64_t entry)
 {
     struct timer *timer = entry_timer(entry);
     uint64_t word = timer_read(timer) & ~(uint64_t)TIMER_BUSY;
@@ -295,7 +308,7 @@ static bool expire(struct loop *loop, uint64_t entry)
             return false;
     }
     if (slot != WHEEL_NEVER)
-        file(loop, entry, slot, loop->batch.level);
+        add_to_filing(loop, entry, slot);
     return true;
 }
 
@@ -306,17 +319,15 @@ static bool expire_batch(struct loop *loop)
     const struct wheel_chunk *upcoming = batch->upcoming;
     for (size_t i = loop->batch_done; i < batch->count; i++)
         lnw_prefetch_to_write(entry_timer(batch->entries[i]));
-    for (size_t i = loop->batch_done; i < batch->count; i++) {
-        if (upcoming && i < upcoming->count)
-            lnw_prefetch_to_write(entry_timer(upcoming->entries[i]));
-        if (!expire(loop, batch->entries[i])) {
-            loop->batch_done = i;
-            return false;
-        }
-    }
-    batch->count = 0;
-    loop->batch_done = 0;
-    return true;
+    size_t done = loop->batch_done;
+    for (; done < batch->count && expire(loop, batch->entries[done]); done++)
+        if (upcoming && done < upcoming->count)
+            lnw_prefetch_to_write(entry_timer(upcoming->entries[done]));
+    file(loop, batch->level);
+    if (done == batch->count)
+        done = batch->count = 0;
+    loop->batch_done = done;
+    return batch->count == 0;
 }
 
 /* False if a batch is left over. */

@@ -156,13 +156,24 @@ static inline lnw_ns timer_late_since(struct timer *timer, uint64_t word)
     return UNLIKELY(word & TIMER_OVERDUE) ? MAX_OF(deadline, timer->overdue_since) : deadline;
 }
 
-/* Whether putting a node back stays in the thread's cache, and so may be done under a spin lock. */
+/* A get or a put that stays in the thread's cache cannot block, so it may be made under a spin
+ * lock. */
+
+FAST_PATH lnw_pool_cache *timer_cache(lnw_pool *nodes)
+{
+    return lnw_pool_cache_at(lnw_pool_offset(nodes));
+}
+
+FAST_PATH bool timer_cache_has_node(lnw_pool *nodes)
+{
+    return lnw_pool_offset(nodes) < lnw_pool_caches.size &&
+           timer_cache(nodes)->top != timer_cache(nodes)->floor;
+}
+
 FAST_PATH bool timer_cache_has_room(lnw_pool *nodes)
 {
-    if (lnw_pool_offset(nodes) >= lnw_pool_caches.size)
-        return false;
-    const lnw_pool_cache *cache = lnw_pool_cache_at(lnw_pool_offset(nodes));
-    return cache->top != cache->ceiling;
+    return lnw_pool_offset(nodes) < lnw_pool_caches.size &&
+           timer_cache(nodes)->top != timer_cache(nodes)->ceiling;
 }
 
 /* A wheel entry packs a node's 48-bit address, aligned to 64 bytes, with a stamp. It is only a hint

@@ -228,7 +228,7 @@ FAST_PATH void end(struct timers *timers, struct timer *timer, uint64_t word)
         end_slowly(timers, inbox, timer, word);
         return;
     }
-    lnw_pool_put(nodes, timer);
+    lnw_pool_cache_push(timer_cache(nodes), timer);
     lock_release(&inbox->admission.lock);
 }
 
@@ -270,35 +270,31 @@ static lnw_status leave_stale(struct timer *timer, uint64_t word)
     return LNW_ESTALE;
 }
 
-/* TIMER_NEXT_TICK if a deadline chosen now must wait for the next tick, else 0. */
-static uint64_t next_tick_flag(struct timers *timers, lnw_ns when)
+/* Whether a deadline that is chosen now must wait, or a virtual clock might never move. */
+static bool waits_for_next_tick(struct timers *timers, lnw_ns when)
 {
-    bool waits = UNLIKELY(timers->time.is_virtual) && when <= timers_now(timers) &&
-                 timers->sink.is_inside(timers->sink.self);
-    return waits ? TIMER_NEXT_TICK : 0;
+    return UNLIKELY(timers->time.is_virtual) && when <= timers_now(timers) &&
+           timers->sink.is_inside(timers->sink.self);
 }
 
+/* It spares most calls a reading of the clock. */
 FAST_PATH bool may_have_passed(struct timers *timers, lnw_ns when)
 {
     return when < atomic_load_explicit(&timers->inboxes.horizon, memory_order_relaxed);
 }
 
-static SLOW_PATH uint64_t check_overdue(struct timers *timers, struct timer *timer, lnw_ns when)
+/* The flags that go with a node's new deadline. One that has passed is late only from now on. */
+static uint64_t flags_for_deadline(struct timers *timers, struct timer *timer, lnw_ns when)
 {
+    if (!may_have_passed(timers, when))
+        return 0;
     lnw_ns now = timers_now(timers);
     if (!timers->time.is_virtual)
         time_lower(&timers->inboxes.horizon, MAX_OF(when, now));
-    if (when >= now)
-        return 0;
-    timer->overdue_since = now;
-    return TIMER_OVERDUE;
-}
-
-/* TIMER_OVERDUE if a node's new deadline has passed, else 0. It is late only from now on. The clock
- * is read only for a deadline before the horizon. */
-FAST_PATH uint64_t overdue_flag(struct timers *timers, struct timer *timer, lnw_ns when)
-{
-    return UNLIKELY(may_have_passed(timers, when)) ? check_overdue(timers, timer, when) : 0;
+    if (when < now)
+        timer->overdue_since = now;
+    return (when < now ? TIMER_OVERDUE : 0) |
+           (waits_for_next_tick(timers, when) ? TIMER_NEXT_TICK : 0);
 }
 
 bool timers_repost(struct timers *timers, struct timer *timer, uint64_t word)
@@ -312,45 +308,41 @@ bool timers_repost(struct timers *timers, struct timer *timer, uint64_t word)
     return true;
 }
 
-/* Gives a locked timer a new deadline. Returns true if it must be posted, with `*word`; otherwise
- * it is unlocked. */
-FAST_PATH bool move_deadline(struct timers *timers, struct timer *timer, uint64_t *word,
-                             lnw_ns when)
+/* Gives a locked timer a deadline that its entry in the wheel may be too late for, and unlocks it.
+ */
+static SLOW_PATH void reschedule(struct timers *timers, struct timer *timer, uint64_t word,
+                                 lnw_ns when)
 {
-    uint64_t next_tick = next_tick_flag(timers, when);
-    bool is_postponed = when >= timer_deadline(timer) && !((*word | next_tick) & TIMER_NEXT_TICK);
     timer_set_deadline(timer, when);
-    *word = (*word & ~(uint64_t)(TIMER_RETRYING | TIMER_NEXT_TICK)) | next_tick |
-            overdue_flag(timers, timer, when);
-    if (timer_state(*word) != TIMER_ARMED)
-        timer_unlock(timer, *word | TIMER_RESET); /* the worker posts it */
-    else if (is_postponed)
-        timer_unlock(timer, *word); /* the loop finds the new deadline when the old one comes up */
-    else
-        return true;
-    return false;
+    word &= ~(uint64_t)(TIMER_RETRYING | TIMER_NEXT_TICK);
+    word |= flags_for_deadline(timers, timer, when);
+    if (timer_state(word) != TIMER_ARMED)
+        timer_unlock(timer, word | TIMER_RESET); /* the worker posts it */
+    else if (!timers_repost(timers, timer, word))
+        timer_unlock(timer, word); /* a stop has come meanwhile, and its scan finds the timer */
 }
 
 lnw_status timers_reset(struct timers *timers, lnw_timer handle, lnw_ns when)
 {
     struct timer *timer = handle.node;
     uint64_t word = lock_handle(timers, handle);
-    if (UNLIKELY(!word || !is_undecided(timers, word)))
+    if (LIKELY((word & (TIMER_STATE | TIMER_DECIDED | TIMER_NEXT_TICK)) == TIMER_ARMED &&
+               when >= timer_deadline(timer) && !timers_are_stopped(timers) &&
+               !waits_for_next_tick(timers, when))) {
+        /* The loop finds the new deadline when the old one comes up. */
+        timer_set_deadline(timer, when);
+        timer_unlock(timer, word & ~(uint64_t)TIMER_RETRYING);
+        return LNW_OK;
+    }
+    if (!word || !is_undecided(timers, word))
         return leave_stale(timer, word);
-    /* If a stop has come meanwhile, its scan finds the timer. */
-    if (move_deadline(timers, timer, &word, when) && !timers_repost(timers, timer, word))
-        timer_unlock(timer, word);
+    reschedule(timers, timer, word, when);
     return status_of(word);
 }
 
-/* Ends a locked, armed timer as cancelled, or sends it on to its release. */
-FAST_PATH void cancel_armed(struct timers *timers, struct timer *timer, uint64_t word)
+/* Sends a locked, armed timer on to the release that `word` has decided on. */
+FAST_PATH void post_ended(struct timers *timers, struct timer *timer, uint64_t word)
 {
-    word = timer_decide(word, LNW_END_CANCELLED);
-    if (word & TIMER_NO_RELEASE) {
-        end(timers, timer, word);
-        return;
-    }
     struct inbox *inbox = lock_any_inbox(timers);
     leave_inbox(timers, inbox, inbox_post_ended(&timers->inboxes, inbox, timer, word));
 }
@@ -360,10 +352,13 @@ static SLOW_PATH lnw_status cancel(struct timers *timers, struct timer *timer, u
 {
     if (!word || !is_undecided(timers, word))
         return leave_stale(timer, word);
-    if (timer_state(word) == TIMER_ARMED)
-        cancel_armed(timers, timer, word);
-    else /* a worker has it, or is about to */
-        timer_unlock(timer, timer_decide(word, LNW_END_CANCELLED));
+    word = timer_decide(word, LNW_END_CANCELLED);
+    if (timer_state(word) != TIMER_ARMED)
+        timer_unlock(timer, word); /* a worker has it, or is about to */
+    else if (word & TIMER_NO_RELEASE)
+        timers_end(timers, timer, word);
+    else
+        post_ended(timers, timer, word);
     return status_of(word);
 }
 
@@ -379,11 +374,15 @@ lnw_status timers_cancel(struct timers *timers, lnw_timer handle)
         return lock_and_cancel(timers, handle);
     /* One comparison finds a timer that is armed and idle. The shorter this path is, the sooner the
      * processor can start on the cache miss of the caller's next one. */
-    uint64_t word = timer_read(handle.node);
-    if (UNLIKELY((word & ~(uint64_t)TIMER_NO_RELEASE) != (timer_serial(handle.id) | TIMER_ARMED) ||
-                 !timer_try_lock(handle.node, word)))
+    struct timer *timer = handle.node;
+    uint64_t armed = timer_serial(handle.id) | TIMER_ARMED;
+    uint64_t word = timer_read(timer);
+    if (word == (armed | TIMER_NO_RELEASE) && LIKELY(timer_try_lock(timer, word)))
+        end(timers, timer, timer_decide(TIMER_ARMED, LNW_END_CANCELLED));
+    else if (LIKELY(word == armed && timer_try_lock(timer, word)))
+        post_ended(timers, timer, timer_decide(armed, LNW_END_CANCELLED));
+    else
         return lock_and_cancel(timers, handle);
-    cancel_armed(timers, handle.node, word);
     return LNW_OK;
 }
 
@@ -522,9 +521,10 @@ static lnw_status yield_to_twin(struct timers *timers, struct arming *arming,
     bool is_sooner =
         request->task->unique == LNW_UNIQUE_MERGE && request->when < timer_deadline(timer);
     /* A timer that is queued for its run is due already. */
-    if (!is_sooner || (timer_state(word) == TIMER_QUEUED && !(word & TIMER_RESET)) ||
-        (move_deadline(timers, timer, &word, request->when) && !timers_repost(timers, timer, word)))
+    if (!is_sooner || (timer_state(word) == TIMER_QUEUED && !(word & TIMER_RESET)))
         timer_unlock(timer, word);
+    else
+        reschedule(timers, timer, word, request->when);
     return LNW_EEXIST;
 }
 
@@ -586,8 +586,7 @@ static lnw_status admit(struct timers *timers, struct arming *arming, void *cont
     if (timers->hooks.capture)
         arming->timer->context[0] = context;
     arming->flags = (task->release || is_unique || timers->hooks.drop ? 0 : TIMER_NO_RELEASE) |
-                    next_tick_flag(timers, arming->request->when) |
-                    overdue_flag(timers, arming->timer, arming->request->when);
+                    flags_for_deadline(timers, arming->timer, arming->request->when);
     lnw_status status;
     do
         status = is_unique ? try_arm_unique(timers, arming) : try_arm(timers, arming);
@@ -617,11 +616,11 @@ static void give_way_to_loop(struct timers *timers, struct inbox *inbox)
 }
 
 /* Any timer. The call is in flight throughout, since it may have memory to put back at the end. */
-static SLOW_PATH lnw_status arm_in_full(struct timers *timers, struct timer_request request,
+static SLOW_PATH lnw_status arm_in_full(struct timers *timers, const struct timer_request *request,
                                         lnw_timer *out)
 {
     const lnw_hooks *hooks = &timers->hooks;
-    struct arming arming = {.request = &request, .out = out, .inbox = own_inbox(timers)};
+    struct arming arming = {.request = request, .out = out, .inbox = own_inbox(timers)};
     void *context = hooks->capture ? hooks->capture(hooks->user) : NULL;
     give_way_to_loop(timers, arming.inbox);
     in_flight_enter(&arming.inbox->in_flight);
@@ -636,23 +635,31 @@ static SLOW_PATH lnw_status arm_in_full(struct timers *timers, struct timer_requ
     return status;
 }
 
-lnw_status timers_arm(struct timers *timers, const struct timer_request *request, lnw_timer *out)
+/* Locks the inbox and takes a node, if nothing stands in the way of either. */
+FAST_PATH struct timer *enter_plainly(struct timers *timers, struct inbox *inbox)
 {
-    if (UNLIKELY(!timers->arms_plainly || request->task->unique || timers_are_closed(timers) ||
-                 may_have_passed(timers, request->when)))
-        return arm_in_full(timers, *request, out);
+    lnw_pool *nodes = timers->pools[POOL_OF_NODES];
+    if (UNLIKELY(!timer_cache_has_node(nodes) || !lock_try(&inbox->admission.lock)))
+        return NULL;
+    if (LIKELY(admission_is_open(&inbox->admission) && queue_has_room(&inbox->writer)))
+        return lnw_pool_cache_pop(timer_cache(nodes));
+    lock_release(&inbox->admission.lock);
+    return NULL;
+}
+
+lnw_status timers_arm(struct timers *timers, struct timer_request request, lnw_timer *out)
+{
     struct inbox *inbox = own_inbox(timers);
-    struct timer *timer = lnw_pool_get(timers->pools[POOL_OF_NODES]);
-    if (LIKELY(timer && lock_try(&inbox->admission.lock))) {
-        if (LIKELY(admission_is_open(&inbox->admission) && queue_has_room(&inbox->writer))) {
-            uint64_t word = first_word(inbox, request->task->release ? 0 : TIMER_NO_RELEASE);
-            leave_inbox(timers, inbox, launch(timers, inbox, timer, request, word, out));
-            return LNW_OK;
-        }
-        lock_release(&inbox->admission.lock);
+    bool is_plain = timers->arms_plainly && !request.task->unique && !timers_are_closed(timers) &&
+                    !may_have_passed(timers, request.when);
+    struct timer *timer = LIKELY(is_plain) ? enter_plainly(timers, inbox) : NULL;
+    if (UNLIKELY(!timer)) {
+        struct timer_request in_memory = request;
+        return arm_in_full(timers, &in_memory, out);
     }
-    lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
-    return arm_in_full(timers, *request, out);
+    uint64_t word = first_word(inbox, request.task->release ? 0 : TIMER_NO_RELEASE);
+    leave_inbox(timers, inbox, launch(timers, inbox, timer, &request, word, out));
+    return LNW_OK;
 }
 
 lnw_status timers_arm_barrier(struct timers *timers, lnw_key key, const lnw_task *task, void *arg)

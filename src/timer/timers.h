@@ -142,7 +142,7 @@ struct timer_request {
     lnw_ns when, period;
 };
 
-lnw_status timers_arm(struct timers *timers, const struct timer_request *request, lnw_timer *out);
+lnw_status timers_arm(struct timers *timers, struct timer_request request, lnw_timer *out);
 
 /* Has `task->release` called promptly as a callback of the key, behind each of the key's timers
  * whose end was decided before this call. It is in no limit, statistic or budget. LNW_OK or

@@ -56,9 +56,8 @@ static unsigned level_for(const struct wheel *wheel, uint64_t tick, unsigned ori
     return level;
 }
 
-static SLOW_PATH struct wheel_chunk *add_chunk(struct wheel *wheel, unsigned level, unsigned index)
+static SLOW_PATH struct wheel_chunk *add_chunk(struct wheel *wheel, struct wheel_bucket *bucket)
 {
-    struct wheel_bucket *bucket = &wheel->buckets[level][index];
     struct wheel_chunk *chunk = lnw_pool_get(wheel->chunks);
     if (!chunk)
         return NULL;
@@ -68,6 +67,9 @@ static SLOW_PATH struct wheel_chunk *add_chunk(struct wheel *wheel, unsigned lev
     if (bucket->last) {
         bucket->last->next = chunk;
     } else {
+        size_t number = (size_t)((char *)bucket - (char *)wheel->buckets) / sizeof *bucket;
+        unsigned level = (unsigned)(number / WHEEL_BUCKETS);
+        size_t index = number % WHEEL_BUCKETS;
         bucket->first = chunk;
         bucket->earliest = WHEEL_NEVER;
         wheel->occupied[level][index / 64] |= UINT64_C(1) << index % 64;
@@ -77,22 +79,33 @@ static SLOW_PATH struct wheel_chunk *add_chunk(struct wheel *wheel, unsigned lev
     return chunk;
 }
 
-bool wheel_file(struct wheel *wheel, uint64_t entry, uint64_t tick, unsigned origin)
+/* All the buckets are found first. A processor can overlap those sums, but not one with the store
+ * that the one before leads to. */
+void wheel_file(struct wheel *wheel, struct wheel_filing *filing, unsigned origin)
 {
-    tick = MAX_OF(tick, wheel->cursor);
-    unsigned level = level_for(wheel, tick, origin);
-    unsigned index = index_of(tick, level);
-    struct wheel_bucket *bucket = &wheel->buckets[level][index];
-    struct wheel_chunk *chunk = bucket->last;
-    if (UNLIKELY(!chunk || chunk->count == WHEEL_CHUNK_ENTRIES))
-        chunk = add_chunk(wheel, level, index);
-    if (UNLIKELY(!chunk))
-        return false;
-    chunk->entries[chunk->count++] = entry;
-    bucket->earliest = MIN_OF(bucket->earliest, tick);
-    bucket->count++;
-    wheel->count++;
-    return true;
+    struct wheel_bucket *buckets[WHEEL_CHUNK_ENTRIES];
+    size_t count = filing->count;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t tick = filing->items[i].tick = MAX_OF(filing->items[i].tick, wheel->cursor);
+        unsigned level = level_for(wheel, tick, origin);
+        buckets[i] = &wheel->buckets[level][index_of(tick, level)];
+    }
+    filing->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct wheel_item item = filing->items[i];
+        struct wheel_bucket *bucket = buckets[i];
+        struct wheel_chunk *chunk = bucket->last;
+        if (UNLIKELY(!chunk || chunk->count == WHEEL_CHUNK_ENTRIES))
+            chunk = add_chunk(wheel, bucket);
+        if (UNLIKELY(!chunk)) {
+            filing->items[filing->count++] = item;
+            continue;
+        }
+        bucket->earliest = MIN_OF(bucket->earliest, item.tick);
+        bucket->count++;
+        chunk->entries[chunk->count++] = item.entry;
+    }
+    wheel->count += count - filing->count;
 }
 
 /* Frees the chunk after `previous`, or the first. Its entries are no longer counted. */
@@ -231,18 +244,18 @@ static size_t check_bucket(const struct wheel *wheel, unsigned level, unsigned i
 {
     const struct wheel_bucket *bucket = &wheel->buckets[level][index];
     size_t count = 0;
-    const struct wheel_chunk *last = NULL;
     for (const struct wheel_chunk *chunk = bucket->first; chunk; chunk = chunk->next) {
         ASSERT(chunk->count > 0 && chunk->count <= WHEEL_CHUNK_ENTRIES);
         count += chunk->count;
-        last = chunk;
+        ASSERT(!chunk->next == (chunk == bucket->last));
     }
-    ASSERT(count == bucket->count && last == bucket->last);
+    ASSERT(count == bucket->count && !bucket->first == !bucket->last);
     ASSERT(is_occupied(wheel, level, index) == (count > 0));
     if (count > 0) {
         /* It lies within one lap ahead of the cursor. */
-        uint64_t ahead = (bucket->earliest >> shift_of(level)) - (wheel->cursor >> shift_of(level));
-        ASSERT(level < wheel->height && ahead < WHEEL_BUCKETS);
+        ASSERT((bucket->earliest >> shift_of(level)) - (wheel->cursor >> shift_of(level)) <
+               WHEEL_BUCKETS);
+        ASSERT(level < wheel->height);
         ASSERT(index_of(bucket->earliest, level) == index);
     }
     return count;

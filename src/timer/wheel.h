@@ -53,9 +53,18 @@ struct wheel_batch {
     uint64_t entries[WHEEL_CHUNK_ENTRIES];
 };
 
-/* Files an entry; a tick before the cursor counts as the cursor. `origin` is the level of the batch
- * that it came out of, or WHEEL_LEVELS if it is new. False if out of memory. */
-bool wheel_file(struct wheel *wheel, uint64_t entry, uint64_t tick, unsigned origin);
+/* Entries on their way in. */
+struct wheel_filing {
+    size_t count;
+    struct wheel_item {
+        uint64_t entry;
+        uint64_t tick; /* one before the cursor counts as the cursor */
+    } items[WHEEL_CHUNK_ENTRIES];
+};
+
+/* Files them in order, and leaves in `filing` those that there was no memory for. `origin` is the
+ * level of the batch that they came out of, or WHEEL_LEVELS if they are new. */
+void wheel_file(struct wheel *wheel, struct wheel_filing *filing, unsigned origin);
 
 /* Moves the cursor toward `until` and takes the next entries that it meets: ones due at the cursor,
  * or ones to file again lower down. File those before anything new. False once it has arrived. */

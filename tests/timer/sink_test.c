@@ -100,7 +100,7 @@ static int destroy(void **state)
 
 static lnw_status try_arm(const lnw_task *task, lnw_key key, lnw_ns when, lnw_timer *out)
 {
-    return timers_arm(timers, &(struct timer_request){.key = key, .task = task, .when = when}, out);
+    return timers_arm(timers, (struct timer_request){.key = key, .task = task, .when = when}, out);
 }
 
 static lnw_timer arm(const lnw_task *task, lnw_key key, lnw_ns when)

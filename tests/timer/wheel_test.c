@@ -35,13 +35,20 @@ static int destroy_wheel(void **state)
     return 0;
 }
 
+static void file_one(uint64_t entry, uint64_t tick, unsigned origin)
+{
+    struct wheel_filing filing = {1, {{entry, tick}}};
+    wheel_file(&wheel, &filing, origin);
+    assert_int_equal(filing.count, 0);
+}
+
 static void file(uint64_t tick, size_t count)
 {
     for (; count > 0; count--, model.used++) {
         assert_true(model.used < MOST_ENTRIES);
         model.entries[model.used].tick = tick > wheel.cursor ? tick : wheel.cursor;
         model.entries[model.used].filed = true;
-        assert_true(wheel_file(&wheel, model.used, tick, WHEEL_LEVELS));
+        file_one(model.used, tick, WHEEL_LEVELS);
     }
 }
 
@@ -58,15 +65,18 @@ static void fire(uint64_t entry)
 static size_t dispatch(const struct wheel_batch *batch)
 {
     size_t due = 0;
+    struct wheel_filing filing = {0};
     for (const uint64_t *entry = batch->entries; entry < batch->entries + batch->count; entry++) {
         assert_true(model.entries[*entry].filed);
         if (batch->level > 0) {
-            assert_true(wheel_file(&wheel, *entry, model.entries[*entry].tick, batch->level));
+            filing.items[filing.count++] = (struct wheel_item){*entry, model.entries[*entry].tick};
         } else {
             fire(*entry);
             due++;
         }
     }
+    wheel_file(&wheel, &filing, batch->level);
+    assert_int_equal(filing.count, 0);
     return due;
 }
 

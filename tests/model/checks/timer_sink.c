@@ -124,7 +124,7 @@ void check(void)
         ask_for_wake(world, 0);
     } else {
         struct timer_request request = {.task = &task, .when = LNW_NEVER};
-        REQUIRE(timers_arm(timers, &request, &world->timer) == LNW_OK);
+        REQUIRE(timers_arm(timers, request, &world->timer) == LNW_OK);
         other = model_spawn(end_timer, world);
         follow_with_barrier(world);
     }
