@@ -155,7 +155,9 @@ SLOW_PATH struct inbox *inbox_lock_another(struct inboxes *inboxes, struct inbox
     size_t first = (size_t)(taken - inboxes->all);
     for (unsigned round = 0;; back_off(&round)) {
         for (size_t step = 1; step <= inboxes->count; step++) {
-            struct inbox *inbox = &inboxes->all[(first + step) & (inboxes->count - 1)];
+            /* Every second one first: those belong to threads of the caller's own kind. */
+            size_t index = first + 2 * step + (2 * step > inboxes->count);
+            struct inbox *inbox = &inboxes->all[index & (inboxes->count - 1)];
             if (lock_try(&inbox->admission.lock))
                 return inbox;
         }

@@ -91,7 +91,7 @@ void inboxes_report(struct inboxes *inboxes, lnw_stats *stats);
 /* Has the loop look again by `when`. It may make a system call. */
 void inboxes_wake_loop(struct inboxes *inboxes, lnw_ns when);
 
-/* Locks the first inbox after `taken` that is free, so that no holder can keep the caller waiting.
+/* Locks any inbox that is free, so that no holder can keep the caller waiting.
  */
 struct inbox *inbox_lock_another(struct inboxes *inboxes, struct inbox *taken);
 

@@ -151,7 +151,7 @@ FAST_PATH struct inbox *own_inbox(struct timers *timers)
     return &timers->inboxes.all[(ordinal - 1) & (timers->inboxes.count - 1)];
 }
 
-/* For all but an arm, the order of posts does not matter. `own` is tried first. */
+/* For all but an arm, the order of posts does not matter. */
 FAST_PATH struct inbox *lock_any_inbox(struct timers *timers)
 {
     struct inbox *own = own_inbox(timers);
