@@ -18,7 +18,8 @@ typedef enum {
 } lnw_mode;
 
 /** What a submit does at lnw_config.max_jobs. lnw_try_submit() always refuses. Inside a callback,
- *  and without threads, a submit that would wait or run on the caller answers ::LNW_EFULL. */
+ *  and without threads, a submit that would wait or run on the caller answers ::LNW_EFULL. A
+ *  callback may wait for another scheduler, unless that one's callbacks wait for its own. */
 typedef enum {
     /** Sleep until there is room. */
     LNW_FULL_WAIT,
@@ -60,6 +61,11 @@ typedef struct {
     void (*worker_stop)(void *user);          /**< On each worker, as it exits. */
     /** Reports each stalled callback once, on a thread of its own. Invalid without threads. */
     void (*stall)(const lnw_stall *stall, void *user);
+    /** Says that a job's submit which was refused for room is worth trying again: `*key` has room
+     *  after ::LNW_EKEYFULL, or, if `key` is NULL, the scheduler has after ::LNW_EFULL. One call
+     *  answers all the refusals before it. It runs where callbacks do, perhaps before the refused
+     *  submit has returned. */
+    void (*room)(const lnw_key *key, void *user);
 } lnw_hooks;
 
 /** The most that lnw_config.workers and lnw_config.stripes may be. */
@@ -70,12 +76,15 @@ typedef struct {
 typedef struct {
     lnw_mode mode;        /**< Default ::LNW_THREADED. */
     unsigned workers;     /**< Live. Default: the CPUs that affinity and the cgroup quota allow. */
-    unsigned max_workers; /**< Live. Not below `workers`. Default 256, or `workers` if more. */
+    unsigned max_workers; /**< Live. Not below `workers`. Default 256, or `workers` + 4. */
     /** Exactly `workers` threads, and each key always on the same one. A blocked callback then
      *  delays its stripe. */
     bool pinned;
-    lnw_ns tick;     /**< The most a timer is rounded up: 10 us to 10 s. Default 1 ms. */
-    size_t max_jobs; /**< Live. Jobs from acceptance until their release returns. Default 2^20. */
+    lnw_ns tick; /**< The most a timer is rounded up: 10 us to 10 s. Default 1 ms. */
+    /** Live. Jobs from acceptance until their release returns. Default 2^20, of which the last
+     *  quarter is kept from keys that are stuck: retrying, pending, paused, limited or blocked. A
+     *  value that you set is exact, and all keys' alike. */
+    size_t max_jobs;
     /** Live. Jobs of one key. It counts those accepted while it is set. Default: no limit. */
     size_t max_per_key;
     size_t max_timers; /**< Live. Default 2^24. */
@@ -87,10 +96,10 @@ typedef struct {
     size_t urgent_reserve;   /**< Live. Urgent jobs admitted beyond `max_jobs`. Default 64. */
     lnw_placement placement; /**< Live. Default ::LNW_PLACE_BY_THREAD. */
 
-    /** Live. With a backlog of callbacks that sleep, the pool grows fast while the process uses
-     *  less than this share of its CPUs. Default 0.4. */
+    /** Live. With a backlog of callbacks that sleep, the pool grows fast while the workers use
+     *  less than this share of `workers` CPUs. Default 0.4. */
     double cpu_low;
-    double cpu_high;   /**< Live. It grows slowly up to this share, at most 1. Default 0.7. */
+    double cpu_high;   /**< Live. It grows slowly up to this share, at most 1. Default 0.9. */
     lnw_ns keep_alive; /**< Live. How long an extra worker idles before it exits. Default 1 s. */
 
     /** Queues that keys hash to. Default: `workers`, which it must be if `pinned`; without
@@ -105,6 +114,9 @@ typedef struct {
     lnw_ns stall_after; /**< For lnw_hooks.stall. Default 1 s. */
     uint64_t seed;      /**< Of the jitter. Default: fixed in virtual mode, else random. */
     lnw_hooks hooks;    /**< Default: none. */
+    /** Live. Of `max_workers`, this many are kept for timers; it must leave jobs at least
+     * `workers`. Default 4 while `max_workers` is at its default, else none. */
+    unsigned timer_reserve;
 } lnw_config;
 
 #ifdef __cplusplus

@@ -1,5 +1,6 @@
 /** @file
- *  Groups: jobs that can be waited for together. A group of one is a future.
+ *  Groups: jobs that can be waited for, limited and cancelled together.
+ *  A group of one is a future.
  */
 #ifndef LANEWHEEL_GROUP_H
 #define LANEWHEEL_GROUP_H
@@ -23,6 +24,19 @@ typedef struct {
 
 /** Makes an empty group for jobs of `sched`. */
 LNW_API lnw_status lnw_group_create(lnw_sched *sched, lnw_group **out);
+
+/** Has a group keep no outcomes, so that it can live as long as a tenant in constant memory.
+ *  lnw_group_wait_any() and lnw_group_outcome() then answer ::LNW_EINVAL, as this does if the group
+ *  has had a member. */
+LNW_API lnw_status lnw_group_discard_outcomes(lnw_group *group);
+
+/** Limits the members' attempts, at any time; a zeroed limit lifts it. A job whose task has a limit
+ *  too needs both. Tokens that the bucket has are kept, up to the new burst. */
+LNW_API lnw_status lnw_group_limit(lnw_group *group, lnw_limit limit);
+
+/** Cancels the members that the group has now, as lnw_cancel_jobs() would. Their keys' other jobs,
+ *  and later members, are not touched. Never waits, and needs no memory. */
+LNW_API lnw_status lnw_group_cancel(lnw_group *group);
 
 /** Waits, as lnw_flush() does, until every member has ended and its release has returned. */
 LNW_API lnw_status lnw_group_wait_all(lnw_group *group, lnw_ns timeout);

@@ -15,7 +15,8 @@ extern "C" {
 #endif
 
 /** Puts a job at the back of its key's line. At lnw_config.max_jobs it follows
- *  lnw_config.when_full, and so by default waits for room.
+ *  lnw_config.when_full, and so by default waits for room. A job's callbacks are never refused room
+ *  for its first follow-up, which takes over the job's own.
  *  @return ::LNW_OK, ::LNW_EFULL, ::LNW_ETIMEDOUT, ::LNW_EKEYFULL, ::LNW_EEXIST, ::LNW_ESTOPPED or
  *  ::LNW_ENOMEM. */
 LNW_API lnw_status lnw_submit(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg);
@@ -64,13 +65,25 @@ LNW_API lnw_status lnw_complete(lnw_sched *sched, lnw_ticket ticket, lnw_next re
  *  later jobs are not touched. Never waits. @return ::LNW_OK or ::LNW_ENOMEM. */
 LNW_API lnw_status lnw_cancel_jobs(lnw_sched *sched, lnw_key key);
 
-/** Starts no further attempt of the key's jobs until lnw_resume() or a stop. Its timers still fire,
- *  and cancelled jobs are still handed back. Pauses do not nest.
- *  @return ::LNW_OK, ::LNW_ESTOPPED or ::LNW_ENOMEM. */
+/** Ends a key, such as a connection, with no reference count. It cancels the key's jobs as
+ *  lnw_cancel_jobs() does and lifts its pause. Then `last` is called as a callback of the key,
+ * after the release of those jobs and of each of the key's timers whose end was decided before this
+ * call: so cancel those first. Jobs submitted afterwards run after it. No limit, stop or later
+ * cancel refuses or skips it. Never waits. @return ::LNW_OK or ::LNW_ENOMEM. */
+LNW_API lnw_status lnw_close_key(lnw_sched *sched, lnw_key key, void (*last)(void *arg), void *arg);
+
+/** Starts no further attempt of the key's jobs until lnw_resume(). Its timers still fire, and
+ *  cancelled jobs are still handed back. Pauses do not nest. A drain hands a paused key's jobs
+ * back, also if the pause comes during the drain.
+ *  @return ::LNW_OK, ::LNW_ENOMEM, or ::LNW_ESTOPPED once no job can run any more. */
 LNW_API lnw_status lnw_pause(lnw_sched *sched, lnw_key key);
 
 /** Lets a paused key go on. ::LNW_OK also if it was not paused. */
 LNW_API lnw_status lnw_resume(lnw_sched *sched, lnw_key key);
+
+/** Ends the wait of the key's job that is to retry, so that its next attempt starts now. ::LNW_OK
+ *  also if there is none. */
+LNW_API lnw_status lnw_retry_now(lnw_sched *sched, lnw_key key);
 
 /** The stripe that a key maps to, from 0 and fixed for the scheduler's life, or a negative status.
  */

@@ -4,7 +4,9 @@
  *  The calls that wait or drive answer ::LNW_EDEADLK from a callback of the same scheduler. Without
  *  threads they run the callbacks themselves; one thread drives at a time, and a second gets
  *  ::LNW_EINVAL. A timeout of 0 only looks, ::LNW_NEVER waits, and a negative one is ::LNW_EINVAL.
- *  A virtual wait moves the clock only toward an awaited job's retry or its own finite timeout.
+ *  A virtual wait moves the clock only toward its own finite timeout, or an awaited job's retry,
+ *  limit, timeout or expiry. After a stop, a join also moves it toward any timer while jobs are
+ * live.
  */
 #ifndef LANEWHEEL_SCHED_H
 #define LANEWHEEL_SCHED_H
@@ -38,20 +40,30 @@ LNW_API lnw_status lnw_set_workers(lnw_sched *sched, unsigned workers);
  *  @return ::LNW_OK, ::LNW_ETIMEDOUT or ::LNW_EDEADLK. */
 LNW_API lnw_status lnw_flush(lnw_sched *sched, lnw_ns timeout);
 
-/** What a stop does with accepted jobs. Timers start no further run and end as shutdown. */
+/** What a stop does with accepted jobs. Either way, timers keep firing until the last job has
+ * ended, and callbacks may still arm them. Then they end as shutdown. */
 typedef enum {
-    LNW_DRAIN,  /**< Run each to its end, retries and paused keys included. */
+    /** Run each to its end, retries included, but hand back the jobs of paused keys. A job's
+     *  callbacks may submit follow-ups, up to eight stages deep. */
+    LNW_DRAIN,
     LNW_DISCARD /**< Start nothing more; hand each key's jobs back in order, through release. An
                      attempt in progress or pending comes first, and its result stands unless it
                      asks for a retry. It may follow a drain and is never undone. */
 } lnw_stop_mode;
 
-/** Refuses all new work from now on, blocked submitters too. Never waits. May be repeated. */
+/** Refuses new work from outside from now on, blocked submitters too. Never waits. May be repeated.
+ */
 LNW_API lnw_status lnw_stop(lnw_sched *sched, lnw_stop_mode mode);
 
 /** Waits until the scheduler is stopped and every release has returned. May be repeated.
  *  @return ::LNW_OK, ::LNW_ETIMEDOUT or ::LNW_EDEADLK. */
 LNW_API lnw_status lnw_join(lnw_sched *sched, lnw_ns timeout);
+
+/** Drains and joins, for at most `grace`. A key whose retry falls after that is handed back at
+ * once. lnw_destroy() follows it.
+ *  @return ::LNW_OK when all has ended, ::LNW_ETIMEDOUT when the grace was over and it has
+ * discarded the rest, or ::LNW_EDEADLK. */
+LNW_API lnw_status lnw_shutdown(lnw_sched *sched, lnw_ns grace);
 
 /** Drains unless already stopped, joins and frees. Once it has begun, only callbacks and the
  *  completion of a pending job may start a call. It is safe against the tail of a call whose effect

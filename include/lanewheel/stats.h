@@ -21,7 +21,7 @@ extern "C" {
 typedef struct {
     uint64_t jobs;    /**< Now: jobs accepted and not yet released. */
     uint64_t timers;  /**< Now: timers accepted and not yet released. */
-    unsigned workers; /**< Now: worker threads. The timer and watcher threads are not workers. */
+    unsigned workers; /**< Now: worker threads. The library's other threads are not. */
 
     unsigned base_workers;    /**< Now: lnw_config.workers; 0 without threads. */
     unsigned busy_workers;    /**< Now: workers that are not idle. */
@@ -39,6 +39,7 @@ typedef struct {
     uint64_t replaced;  /**< Jobs and timers ended as ::LNW_END_REPLACED. */
     uint64_t shut_down; /**< Jobs and timers ended as ::LNW_END_SHUTDOWN. */
     uint64_t dropped;   /**< Jobs ended as ::LNW_END_DROPPED. */
+    uint64_t expired;   /**< Jobs ended as ::LNW_END_EXPIRED. */
     uint64_t retried;   /**< Attempts that were granted another. */
     uint64_t skipped;   /**< Submits and arms answered with ::LNW_EEXIST. */
     uint64_t refused;   /**< Submits and arms refused for a limit, a stop or memory. */
@@ -47,7 +48,7 @@ typedef struct {
     lnw_ns submit_wait_total;   /**< The sum of those waits. */
     lnw_ns submit_wait_longest; /**< The longest of them. */
     uint64_t caller_runs;       /**< Attempts run by ::LNW_FULL_RUN_ON_CALLER. */
-    uint64_t takeovers;         /**< Times that workers were sent to a stripe that was stuck. */
+    uint64_t takeovers;         /**< Times that a worker was added as all were stuck. */
     uint64_t resizes;           /**< Workers added or retired after the start. */
     uint64_t missed_beats;      /**< The sum of lnw_call.missed. */
 

@@ -62,7 +62,8 @@ typedef enum {
     LNW_END_CANCELLED, /**< lnw_cancel(), lnw_cancel_unique() or lnw_cancel_jobs(). */
     LNW_END_REPLACED,  /**< Newer ::LNW_UNIQUE_REPLACE work took its place. */
     LNW_END_SHUTDOWN,  /**< lnw_stop(). */
-    LNW_END_DROPPED    /**< ::LNW_FULL_DROP_OLDEST made room. */
+    LNW_END_DROPPED,   /**< ::LNW_FULL_DROP_OLDEST made room. */
+    LNW_END_EXPIRED    /**< It reached lnw_task.expire_after. */
 } lnw_why;
 
 /** What a release is told. */
@@ -70,6 +71,7 @@ typedef struct {
     lnw_key key;       /**< Its key; 0 for an unordered job. */
     lnw_why why;       /**< Why it ended. */
     uint32_t attempts; /**< Its runs, or those of its latest beat. 0: it never ran. */
+    lnw_sched *sched;  /**< The scheduler that it was given to. */
 } lnw_end;
 
 /** How ::LNW_FAILED is retried. lnw_backoff() gives the formula. */
@@ -101,6 +103,17 @@ typedef enum {
     LNW_REPEAT_DELAY     /**< Count the period from the end of the run. */
 } lnw_repeat;
 
+/** A limit on attempts. A zero field is no limit. A job that waits for one keeps its place in its
+ *  key's line, holds no thread, spends no attempt and delays no other key. Waiters go in order. */
+typedef struct {
+    /** Attempts in progress, pending ones included, but not jobs that wait to retry. */
+    unsigned running;
+    /** Attempts a second, from 1e-9 to 1e9: a token bucket that starts full. Waiters wake on a
+     * tick, and keep the tokens that came for them since, up to a tick's and 10 ms' worth. */
+    double per_second;
+    unsigned burst; /**< The size of that bucket. 0 means 1. */
+} lnw_limit;
+
 /** A constant description of one kind of work. It must outlive all work that uses it. */
 typedef struct {
     const char *name;                                 /**< For reports. Optional. */
@@ -111,6 +124,22 @@ typedef struct {
     lnw_retry retry;   /**< How failures are retried. */
     lnw_unique unique; /**< Whether duplicates are allowed. */
     lnw_repeat repeat; /**< For periodic timers. */
+
+    /* The rest is for jobs. Timers ignore it. */
+
+    /** How long each attempt, running or pending, may take before it is interrupted. It still ends
+     *  only by its own result, and a failure then is an ordinary one. 0: no timeout. */
+    lnw_ns timeout;
+    /** Optional. Called once for an attempt that passes its timeout, or whose job is cancelled,
+     *  replaced or discarded: close its socket, or complete its ticket. It runs beside the attempt,
+     *  outside the key's turn, and may come just before the run begins or just after it returns.
+     *  Neither the next attempt nor the release begins until it has returned. Without threads it
+     *  runs in a poll, and so reaches only pending attempts. */
+    void (*interrupt)(void *arg);
+    lnw_limit limit; /**< Covers all this task's jobs in one scheduler. */
+    /** A job this long after its acceptance starts no further attempt. It ends promptly, in its
+     *  key's order, as ::LNW_END_EXPIRED, also out of a backoff. 0: never. */
+    lnw_ns expire_after;
 } lnw_task;
 
 /** The wait after attempt number `attempt`: d = min(cap, base * 2^(attempt - 1)), less an even
@@ -118,8 +147,10 @@ typedef struct {
  *  scheduler repeats them; if it is NULL there is no jitter. A NULL or invalid `retry` gives 0. */
 LNW_API lnw_ns lnw_backoff(const lnw_call *call, const lnw_retry *retry, uint32_t attempt);
 
-/** Whether a long run should give up: its work was cancelled or replaced, or the scheduler is
- *  stopping. Call it during the run. */
+/** Whether a long run should give up: its work was cancelled or replaced, the scheduler is
+ * stopping, or the attempt has passed lnw_task.timeout. Call it during the run. A run that was told
+ * so, and is not done, ends for that reason, except after a timeout. When that is a stop, the key's
+ * later jobs are handed back too, so that none overtakes it. */
 LNW_API bool lnw_interrupted(const lnw_call *call);
 
 #ifdef __cplusplus

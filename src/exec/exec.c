@@ -1,265 +1,341 @@
-/* The executor as a whole: its making, tuning, stopping and statistics. */
+/* The executor as a whole: its making, settings, stopping and statistics, and the timers' way in.
+ */
 #include "exec/exec.h"
 
-#include "exec/crew.h"
-#include "exec/serve.h"
+#include "exec/key_control.h"
+#include "os/cpus.h"
 #include "os/memory.h"
 
-/* Short enough that a timer which falls due meanwhile waits for few jobs. */
-enum { DRIVE_SLICE = 128 };
+/* How late a waiter may come for a limit's tokens, on a real clock, without losing them. */
+#define RATE_SLACK LNW_MS(10)
 
-static bool stripe_init(struct exec *exec, unsigned index, uint64_t seed)
+static bool make_pools(struct shared *shared, struct pool_options options)
 {
-    struct stripe *stripe = &exec->stripes[index];
-    stripe->exec = exec;
-    stripe->index = index;
-    stripe->lock.rank = RANK_INGRESS;
-    stripe->gate.lock.rank = RANK_STRIPE;
-    stripe->random = hash_of(seed + index);
-    /* Each scheduler's tickets start elsewhere, so that one does not honour another's. */
-    stripe->tickets = hash_of((uintptr_t)stripe) >> 16;
-    struct list *lists[] = {&stripe->timed, &stripe->urgent, &stripe->ready, &stripe->flushes,
-                            &stripe->registry.by_age};
-    for (size_t i = 0; i < sizeof lists / sizeof(struct list *); i++)
-        list_init(lists[i]);
-    exec->admission.members[index] =
-        (struct admission_member){.shard = &stripe->gate, .ended = &stripe->ended};
-    stripe->spare = lnw_pool_get(exec->large_nodes);
-    return stripe->spare && queue_init(&stripe->jobs_in, &stripe->jobs, exec->segments) &&
-           queue_init(&stripe->fired_in, &stripe->fired, exec->segments);
+    static const struct {
+        size_t size, align;
+    } shapes[EXEC_POOL_COUNT] = {
+        [POOL_OF_JOB_SEGMENTS] = {SEGMENT_SIZE, CACHE_LINE},
+        [POOL_OF_EXTRAS] = {sizeof(struct extras), CACHE_LINE},
+        [POOL_OF_KEY_ENTRIES] = {sizeof(struct key_entry), 0},
+        [POOL_OF_TIMER_SEGMENTS] = {SEGMENT_SIZE, CACHE_LINE},
+        [POOL_OF_LANES] = {LANE_NODE_SIZE, CACHE_LINE},
+        [POOL_OF_ENTRIES] = {sizeof(struct entry), 0},
+    };
+    for (int i = 0; i < EXEC_POOL_COUNT; i++) {
+        options.size = shapes[i].size;
+        options.align = shapes[i].align;
+        if (pool_create(&options, &shared->pools[i]) != LNW_OK)
+            return false;
+    }
+    return true;
 }
 
-static bool make_pool(struct pool_options options, size_t size, size_t align, lnw_pool **out)
+static bool make_stripes(struct shared *shared, struct exec_parts parts)
 {
-    options.size = size;
-    options.align = align;
-    return pool_create(&options, out) == LNW_OK;
+    const lnw_config *config = parts.config;
+    shared->stripes = memory_alloc(config->stripes * sizeof *shared->stripes);
+    shared->stripe_count = shared->stripes ? config->stripes : 0;
+    shared->worker_pool_count = config->pinned ? config->stripes : 1;
+    shared->worker_pools = memory_alloc(shared->worker_pool_count * sizeof *shared->worker_pools);
+    if (!shared->stripes || !shared->worker_pools ||
+        !admission_init(&shared->admission, config->stripes))
+        return false;
+    for (unsigned i = 0; i < shared->worker_pool_count; i++) {
+        struct worker_pool *pool = &shared->worker_pools[i];
+        pool->words = (config->stripes + 63) / 64;
+        pool->alarm = shared->has_threads ? NULL : parts.alarm;
+        pool->timers = shared->has_threads && !config->pinned ? parts.timers : NULL;
+    }
+    for (unsigned i = 0; i < config->stripes; i++)
+        if (!stripe_init(&shared->stripes[i], shared, i, config->seed))
+            return false;
+    return true;
 }
 
-lnw_status exec_init(struct exec *exec, const lnw_config *config, struct pool_options pools)
+lnw_status exec_init(struct exec *exec, struct exec_parts parts)
 {
-    exec->virtual_time = config->mode == LNW_VIRTUAL;
-    exec->hooks = config->hooks;
-    exec->driver.random = hash_of(~config->seed);
-    exec->driver.tally = &exec->driver_tally;
-    room_init(&exec->room);
-    exec->stripes = memory_alloc(config->stripes * sizeof *exec->stripes);
-    if (!exec->stripes)
+    struct shared *shared = &exec->shared;
+    const lnw_config *config = parts.config;
+    shared->sched = parts.sched;
+    shared->timers = parts.timers;
+    shared->hooks = config->hooks;
+    shared->backpressure = &exec->backpressure;
+    shared->has_threads = config->mode == LNW_THREADED;
+    shared->is_virtual = config->mode == LNW_VIRTUAL;
+    shared->cpus = (int)(config->cpu_count ? config->cpu_count : cpus_allowed());
+    atomic_init(&shared->last_retry_time, LNW_NEVER);
+    backpressure_init(&exec->backpressure);
+    limits_init(&shared->limits, parts.timers,
+                config->tick + (shared->is_virtual ? 0 : RATE_SLACK));
+    if (!make_pools(shared, parts.pools) || !make_stripes(shared, parts))
         return LNW_ENOMEM;
-    exec->stripe_count = config->stripes;
-    exec->driver.stripe = exec->stripes;
-    bool made = admission_init(&exec->admission, config->stripes) &&
-                make_pool(pools, SEGMENT_SIZE, CACHE_LINE, &exec->segments) &&
-                make_pool(pools, SMALL_NODE, 0, &exec->small_nodes) &&
-                make_pool(pools, LARGE_NODE, CACHE_LINE, &exec->large_nodes);
-    for (unsigned i = 0; made && i < config->stripes; i++)
-        made = stripe_init(exec, i, config->seed);
-    return made ? LNW_OK : LNW_ENOMEM;
+    dispatcher_init(&exec->driver, shared, 0, config->seed);
+    if (!shared->has_threads)
+        return LNW_OK;
+    shared->interrupter = &exec->interrupter;
+    interrupter_init(&exec->interrupter, shared, config);
+    return workers_init(&exec->workers, shared, config) ? LNW_OK : LNW_ENOMEM;
 }
 
-static void tune_door(struct stripe *stripe, const lnw_config *config)
+lnw_status exec_configure(struct exec *exec, const lnw_config *config, size_t reserve)
 {
-    struct registry *registry = &stripe->registry;
-    lock_acquire(&stripe->gate.lock);
-    if (!registry->counting)
-        registry->counting_since = stripe->jobs_in.written;
-    registry->max_per_key = config->max_per_key;
-    registry->counting = config->max_per_key || config->when_full == LNW_FULL_RUN_ON_CALLER;
-    registry->ageing = config->when_full == LNW_FULL_DROP_OLDEST;
-    stripe->registering = registry->counting || registry->ageing || stripe->exec->hooks.capture;
-    lock_release(&stripe->gate.lock);
+    struct shared *shared = &exec->shared;
+    lnw_status status = shared->has_threads ? workers_configure(&exec->workers, config) : LNW_OK;
+    if (status != LNW_OK)
+        return status;
+    for (unsigned i = 0; i < shared->stripe_count; i++)
+        ingress_configure(&shared->stripes[i].ingress, config);
+    atomic_store_explicit(&shared->counts_keys, ingress_counts_keys(config), memory_order_relaxed);
+    atomic_store_explicit(&shared->placement, config->placement, memory_order_relaxed);
+    backpressure_configure(shared, config, reserve);
+    /* A worker's next slice tells the room hook, if the limit has risen. */
+    if (shared->hooks.room && atomic_load_explicit(&shared->room_wanted, memory_order_seq_cst))
+        pool_mark_ready(shared->worker_pools, WORK_NEW, 0);
+    wake_worker_pools(shared);
+    return LNW_OK;
 }
 
-static void tune_admission(struct exec *exec, const lnw_config *config)
+lnw_status exec_start(struct exec *exec, const lnw_config *config, size_t reserve)
 {
-    for (unsigned i = 0; i < exec->stripe_count; i++)
-        tune_door(&exec->stripes[i], config);
-    atomic_store_explicit(&exec->when_full, config->when_full, memory_order_relaxed);
-    atomic_store_explicit(&exec->placement, config->placement, memory_order_relaxed);
-    atomic_store_explicit(&exec->full_timeout, config->full_timeout, memory_order_relaxed);
-    atomic_store_explicit(&exec->urgent_reserve, config->urgent_reserve, memory_order_relaxed);
-    admission_set_limit(&exec->admission, config->max_jobs, 0);
-    event_signal(&exec->room.freed);
-}
-
-lnw_status exec_start(struct exec *exec, const lnw_config *config)
-{
-    tune_admission(exec, config);
-    return config->mode == LNW_THREADED ? crew_start(exec, config) : LNW_OK;
-}
-
-lnw_status exec_tune(struct exec *exec, const lnw_config *config)
-{
-    lnw_status status = exec->crew ? crew_tune(exec->crew, config) : LNW_OK;
-    if (status == LNW_OK)
-        tune_admission(exec, config);
+    lnw_status status = exec_configure(exec, config, reserve);
+    if (status == LNW_OK && exec->shared.worker_pools->timers)
+        status = monitor_start(&exec->monitor, &exec->workers);
+    if (status == LNW_OK && config->hooks.stall)
+        status = stall_reporter_start(&exec->stall_reporter, &exec->workers);
     return status;
 }
 
-void exec_stop(struct exec *exec, lnw_stop_mode mode)
-{
-    atomic_store_explicit(&exec->stopping, true, memory_order_relaxed);
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        struct stripe *stripe = &exec->stripes[i];
-        lock_acquire(&stripe->lock);
-        stripe->discarding |= mode == LNW_DISCARD;
-        stripe_update_observed(stripe);
-        lane_review_all(stripe);
-        stripe_leave(stripe);
-    }
-    event_signal(&exec->room.freed);
-}
+/* The timers' sink. */
 
-void exec_end_naps(struct exec *exec)
-{
-    for (unsigned i = 0; i < exec->stripe_count; i++)
-        event_signal(&exec->stripes[i].nap_end);
-}
-
-void exec_retry_starved(struct exec *exec)
-{
-    atomic_exchange_explicit(&exec->starved, false, memory_order_acq_rel);
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        atomic_store_explicit(&exec->stripes[i].retry_starved, true, memory_order_relaxed);
-        stripe_announce(&exec->stripes[i]);
-    }
-}
-
-static bool sink_push(void *self, lnw_key key, const lnw_task *task, struct timer *timer)
-{
-    return stripe_fire(stripe_of(self, key), key, task, timer);
-}
-
-static void sink_publish(void *self)
+static bool push_timer(void *self, lnw_key key, const lnw_task *task, struct timer *timer)
 {
     struct exec *exec = self;
-    for (unsigned i = 0; i < exec->stripe_count; i++)
-        stripe_publish_fired(&exec->stripes[i]);
+    unsigned index = stripe_index_of(&exec->shared, key);
+    struct queue_writer *due = &exec->shared.stripes[index].due_timers_in;
+    if (!queue_reserve(due))
+        return false;
+    *(struct record *)queue_push(due, sizeof(struct record)) =
+        (struct record){key, task, timer, NULL};
+    exec->unpublished[index / 64] |= UINT64_C(1) << index % 64;
+    return true;
 }
 
-static void sink_on_wake(void *self, lnw_ns now)
+static bool refill_for_timer(void *self, lnw_key key)
+{
+    return queue_refill(&stripe_of(&((struct exec *)self)->shared, key)->due_timers_in);
+}
+
+static void wake_for_timers(struct worker_pool *pool)
+{
+    /* Asked for here, a look costs no wake of this thread. */
+    pool_watch(pool);
+    pool_wake(pool, ROLE_TIMERS);
+    if (!pool->alarm && atomic_load_explicit(&pool->idle_count, memory_order_relaxed) == 0)
+        event_signal(&pool->batch_wait);
+}
+
+static void publish_timers(void *self)
 {
     struct exec *exec = self;
-    (void)now;
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        if (atomic_exchange_explicit(&exec->stripes[i].wants_wake, false, memory_order_seq_cst)) {
-            atomic_store_explicit(&exec->stripes[i].retry_starved, true, memory_order_relaxed);
-            stripe_announce(&exec->stripes[i]);
+    struct shared *shared = &exec->shared;
+    struct worker_pool *unwoken = NULL;
+    for (unsigned word = 0; word < shared->worker_pools->words; word++) {
+        for (uint64_t bits = exec->unpublished[word]; bits; bits &= bits - 1) {
+            struct stripe *stripe = &shared->stripes[word * 64 + (unsigned)__builtin_ctzll(bits)];
+            queue_publish(&stripe->due_timers_in);
+            pool_mark_ready(stripe->mailbox.pool, WORK_TIMERS, stripe->mailbox.stripe);
+            if (unwoken && unwoken != stripe->mailbox.pool)
+                wake_for_timers(unwoken);
+            unwoken = stripe->mailbox.pool;
         }
+        exec->unpublished[word] = 0;
     }
+    if (unwoken)
+        wake_for_timers(unwoken);
 }
 
-static bool sink_refill(void *self, lnw_key key)
+static void on_wake(void *self, lnw_ns now)
 {
-    return queue_refill(&stripe_of(self, key)->fired_in);
+    struct exec *exec = self;
+    struct shared *shared = &exec->shared;
+    lnw_ns next = monitor_check(&exec->monitor, now);
+    /* Seq_cst: a stripe that asks for a time after this also makes a request of its own. */
+    if (atomic_exchange_explicit(&shared->has_deadlines, false, memory_order_seq_cst)) {
+        lnw_ns earliest = LNW_NEVER;
+        for (unsigned i = 0; i < shared->stripe_count; i++) {
+            lnw_ns when = stripe_wake_if_due(&shared->stripes[i], now);
+            earliest = MIN_OF(earliest, when);
+        }
+        if (earliest != LNW_NEVER)
+            atomic_store_explicit(&shared->has_deadlines, true, memory_order_seq_cst);
+        next = MIN_OF(next, earliest);
+        wake_worker_pools(shared);
+    }
+    timers_wake_by(shared->timers, next);
 }
 
-static bool sink_is_inside(void *self)
+static bool is_inside(void *self)
 {
-    return run_is_inside(((struct exec *)self)->sched);
+    return run_is_inside(((struct exec *)self)->shared.sched);
 }
 
 struct timer_sink exec_timer_sink(struct exec *exec)
 {
-    return (struct timer_sink){exec,        sink_push,      sink_publish,   sink_on_wake,
-                               sink_refill, sink_is_inside, &exec->progress};
+    return (struct timer_sink){.self = exec,
+                               .push = push_timer,
+                               .publish = publish_timers,
+                               .on_wake = on_wake,
+                               .refill = refill_for_timer,
+                               .is_inside = is_inside,
+                               .finished = &exec->shared.progress};
 }
 
-bool exec_has_retries(struct exec *exec)
+/* Stopping. */
+
+void exec_stop(struct exec *exec, lnw_stop_mode mode, lnw_ns last_retry)
 {
-    uint64_t retrying = 0;
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        lock_acquire(&exec->stripes[i].lock);
-        retrying += exec->stripes[i].retrying;
-        lock_release(&exec->stripes[i].lock);
-    }
-    return retrying > 0;
+    struct shared *shared = &exec->shared;
+    /* Both close before the first hand-back, whose release may try either. */
+    admission_close(&shared->admission);
+    timers_close(shared->timers);
+    lnw_ns known = atomic_load_explicit(&shared->last_retry_time, memory_order_relaxed);
+    while (last_retry < known &&
+           !atomic_compare_exchange_weak_explicit(&shared->last_retry_time, &known, last_retry,
+                                                  memory_order_relaxed, memory_order_relaxed))
+        cpu_relax();
+    enum phase running = PHASE_RUNNING;
+    if (mode == LNW_DISCARD)
+        atomic_store_explicit(&shared->phase, PHASE_DISCARDING, memory_order_relaxed);
+    else
+        atomic_compare_exchange_strong_explicit(&shared->phase, &running, PHASE_DRAINING,
+                                                memory_order_relaxed, memory_order_relaxed);
+    backpressure_wake_all(&exec->backpressure);
+    keys_review(shared);
+    keys_check_finished(shared);
 }
 
-void exec_attend(struct exec *exec)
+/* The timers stop only after the jobs have ended, but a timer's release may still close a key. */
+bool exec_is_finished(struct exec *exec)
 {
-    atomic_exchange_explicit(&exec->stripes->attended, true, memory_order_relaxed);
-}
-
-bool exec_drive(struct exec *exec)
-{
-    struct stripe *stripe = exec->stripes;
-    lock_acquire(&stripe->lock);
-    bool served = serve_slice(&exec->driver, DRIVE_SLICE) > 0;
-    bool goes_on = served || !stripe_rest(stripe);
-    lock_release(&stripe->lock);
-    return goes_on;
+    return timers_are_finished(exec->shared.timers) &&
+           admission_is_finished(&exec->shared.admission);
 }
 
 void exec_halt(struct exec *exec)
 {
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        lock_await_release(&exec->stripes[i].lock);
-        lock_await_release(&exec->stripes[i].gate.lock);
-        in_flight_await(&exec->stripes[i].in_flight);
+    struct shared *shared = &exec->shared;
+    for (unsigned i = 0; i < shared->stripe_count; i++) {
+        lock_await_release(&shared->stripes[i].lock);
+        lock_await_release(&shared->stripes[i].ingress.admission.lock);
+        in_flight_await(&shared->stripes[i].ingress.in_flight);
     }
-    if (exec->crew)
-        crew_halt(exec->crew);
+    if (!shared->has_threads)
+        return;
+    interrupter_halt(&exec->interrupter);
+    workers_begin_halt(&exec->workers);
+    monitor_halt(&exec->monitor);
+    stall_reporter_halt(&exec->stall_reporter);
+    workers_halt(&exec->workers);
 }
 
 void exec_destroy(struct exec *exec)
 {
-    if (exec->crew)
-        crew_free(exec->crew);
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        keymap_destroy(&exec->stripes[i].lanes);
-        keymap_destroy(&exec->stripes[i].registry.counts);
-        keymap_destroy(&exec->stripes[i].registry.claims);
+    struct shared *shared = &exec->shared;
+    workers_destroy(&exec->workers);
+    for (unsigned i = 0; i < shared->stripe_count; i++)
+        stripe_destroy(&shared->stripes[i]);
+    limits_destroy(&shared->limits);
+    for (int i = 0; i < EXEC_POOL_COUNT; i++)
+        lnw_pool_destroy(shared->pools[i]);
+    admission_destroy(&shared->admission);
+    memory_free(shared->worker_pools, shared->worker_pool_count * sizeof *shared->worker_pools);
+    memory_free(shared->stripes, shared->stripe_count * sizeof *shared->stripes);
+}
+
+/* Waiting. */
+
+void exec_begin_flush(struct exec *exec, struct flush *flush, struct flush_mark *marks)
+{
+    *flush = (struct flush){.marks_left = exec->shared.stripe_count};
+    for (unsigned i = 0; i < exec->shared.stripe_count; i++) {
+        marks[i] = (struct flush_mark){.flush = flush};
+        stripe_add_flush_mark(&exec->shared.stripes[i], &marks[i]);
     }
-    lnw_pool_destroy(exec->segments);
-    lnw_pool_destroy(exec->small_nodes);
-    lnw_pool_destroy(exec->large_nodes);
-    admission_destroy(&exec->admission);
-    memory_free(exec->stripes, exec->stripe_count * sizeof *exec->stripes);
 }
 
-/* Under the stripe's lock. */
-static uint64_t depth_of(const struct stripe *stripe)
+void exec_end_flush(struct exec *exec, struct flush_mark *marks)
 {
-    uint64_t published = atomic_load_explicit(&stripe->jobs_in.published, memory_order_relaxed);
-    return published - stripe->jobs.taken - stripe->markers + stripe->in_lanes;
+    for (unsigned i = 0; i < exec->shared.stripe_count; i++)
+        stripe_remove_flush_mark(&exec->shared.stripes[i], &marks[i]);
 }
 
-uint64_t exec_stripe_depth(struct exec *exec, unsigned index)
+void exec_begin_drive(struct exec *exec, int64_t budget, jmp_buf *after_fork)
 {
-    struct stripe *stripe = &exec->stripes[index];
+    struct worker_pool *pool = exec->shared.worker_pools;
+    run_enter(&exec->driver.run, exec->shared.sched, &exec->shared.hooks, after_fork);
+    exec->driver.run.budget = budget;
+    atomic_store_explicit(&pool->is_driven, true, memory_order_relaxed);
+}
+
+void exec_drive(struct exec *exec)
+{
+    dispatch(&exec->driver);
+}
+
+bool exec_has_work(struct exec *exec)
+{
+    struct worker_pool *pool = exec->shared.worker_pools;
+    return pool_has_work_for(pool, ROLE_TIMERS) || pool_has_work_for(pool, ROLE_JOBS);
+}
+
+int64_t exec_end_drive(struct exec *exec)
+{
+    /* Seq_cst: the driver takes the place of a searching worker in worker_pool.h's protocol. */
+    atomic_store_explicit(&exec->shared.worker_pools->is_driven, false, memory_order_seq_cst);
+    run_leave(&exec->driver.run);
+    return exec_budget(exec);
+}
+
+static bool has_awaited_job(struct lane *lane, bool (*is_awaited)(const struct job *, void *),
+                            void *context)
+{
+    bool has = lane->first.record.task && is_awaited(&lane->first, context);
+    for (const struct entry *entry = line_first(&lane->jobs); entry && !has; entry = line_after(&lane->jobs, entry))
+        has = is_awaited(&entry->job, context);
+    return has;
+}
+
+bool exec_waits_for_time(struct exec *exec,
+                         bool (*is_awaited)(const struct job *job, void *context), void *context)
+{
+    struct stripe *stripe = exec->shared.stripes;
+    struct lane_cursor cursor;
+    bool waits = false;
     lock_acquire(&stripe->lock);
-    uint64_t depth = depth_of(stripe);
+    lane_cursor_open(&stripe->lanes, &cursor);
+    for (struct lane *lane; !waits && stripe->deadlines.count > 0 &&
+                            (lane = lane_cursor_next(&stripe->lanes, &cursor));)
+        /* Another lane may keep the time for a limit. */
+        waits = (list_is_linked(&lane->deadline.link) || lane->wait == WAIT_LIMIT) &&
+                has_awaited_job(lane, is_awaited, context);
+    lane_cursor_close(&cursor);
     lock_release(&stripe->lock);
-    return depth;
+    return waits;
 }
 
-static void stripe_report(struct stripe *stripe, lnw_stats *stats)
+bool exec_lacks_memory(struct exec *exec)
 {
-    lock_acquire(&stripe->lock);
-    lock_acquire(&stripe->gate.lock);
-    uint64_t admitted = counter_read(&stripe->gate.admitted);
-    stats->queued += depth_of(stripe);
-    lock_release(&stripe->gate.lock);
-    uint64_t ended = atomic_load_explicit(&stripe->ended, memory_order_relaxed);
-    stats->accepted += admitted;
-    stats->jobs += admitted - ended;
-    stats->lanes += stripe->lanes.count;
-    stats->retried += stripe->retried;
-    stats->caller_runs += stripe->caller_runs;
-    stats->skipped += atomic_load_explicit(&stripe->skipped, memory_order_relaxed);
-    stats->refused += atomic_load_explicit(&stripe->refused, memory_order_relaxed);
-    ends_report(ended, stripe->ended_as, stats);
-    lock_release(&stripe->lock);
+    return atomic_load_explicit(&exec->shared.stripes->lacks_memory, memory_order_relaxed);
 }
 
 void exec_report(struct exec *exec, lnw_stats *stats)
 {
-    stats->stripes = exec->stripe_count;
-    for (unsigned i = 0; i < exec->stripe_count; i++)
-        stripe_report(&exec->stripes[i], stats);
-    room_report(&exec->room, stats);
-    tally_report(&exec->driver_tally, stats);
-    if (exec->crew)
-        crew_report(exec->crew, stats);
+    stats->stripes = exec->shared.stripe_count;
+    for (unsigned i = 0; i < exec->shared.stripe_count; i++)
+        stripe_report(&exec->shared.stripes[i], stats);
+    backpressure_report(&exec->backpressure, stats);
+    tally_report(&exec->driver.tally, stats);
+    if (exec->shared.has_threads)
+        workers_report(&exec->workers, stats);
+    stats->takeovers = counter_read(&exec->monitor.takeovers);
 }

@@ -1,81 +1,85 @@
 /* Marks that count down as a stripe's older jobs end, in whatever order. */
 #include "exec/flush.h"
 
-#include "exec/stripe.h"
+#include "os/machine.h"
 
-void flush_begin(struct exec *exec, struct flush_mark *marks)
+static struct flush_mark *mark_at(struct list *link)
 {
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        struct stripe *stripe = &exec->stripes[i];
-        lock_acquire(&stripe->lock);
-        lock_acquire(&stripe->gate.lock);
-        marks[i] =
-            (struct flush_mark){.lowest = -(int64_t)stripe->caller_runs,
-                                .highest = (int64_t)stripe->jobs_in.written - 1,
-                                .jobs = counter_read(&stripe->gate.admitted) -
-                                        atomic_load_explicit(&stripe->ended, memory_order_relaxed),
-                                .retrying = (int64_t)stripe->retrying};
-        lock_release(&stripe->gate.lock);
-        list_append(&stripe->flushes, &marks[i].link);
-        stripe_update_observed(stripe);
-        lock_release(&stripe->lock);
+    return CONTAINER_OF(link, struct flush_mark, link);
+}
+
+static void pass_empty_marks(struct flush_marks *marks)
+{
+    while (!list_is_empty(&marks->waiting) && mark_at(marks->waiting.next)->jobs == 0) {
+        struct flush_mark *mark = mark_at(marks->waiting.next);
+        list_remove(&mark->link);
+        mark->next_passed = marks->passed;
+        marks->passed = mark;
     }
 }
 
-static struct flush_mark total(struct exec *exec, const struct flush_mark *marks)
+void flush_add(struct flush_marks *marks, struct flush_mark *mark, uint64_t live)
 {
-    struct flush_mark sum = {.jobs = 0};
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        lock_acquire(&exec->stripes[i].lock);
-        sum.jobs += marks[i].jobs;
-        sum.retrying += marks[i].retrying;
-        lock_release(&exec->stripes[i].lock);
+    mark->jobs = live - marks->jobs;
+    marks->jobs = live;
+    list_append(&marks->waiting, &mark->link);
+    pass_empty_marks(marks);
+}
+
+bool flush_remove(struct flush_marks *marks, struct flush_mark *mark)
+{
+    if (!list_is_linked(&mark->link))
+        return false;
+    if (mark->link.next == &marks->waiting)
+        marks->jobs -= mark->jobs;
+    else
+        mark_at(mark->link.next)->jobs += mark->jobs;
+    list_remove(&mark->link);
+    return true;
+}
+
+/* NULL if none does. */
+static struct flush_mark *first_to_cover(struct flush_marks *marks, int64_t position)
+{
+    if (list_is_empty(&marks->waiting) || !flush_covers(mark_at(marks->waiting.previous), position))
+        return NULL;
+    /* From both ends, since most jobs that end are among the oldest or the newest. */
+    struct list *front = marks->waiting.next;
+    struct list *back = marks->waiting.previous;
+    while (!flush_covers(mark_at(front), position)) {
+        if (!flush_covers(mark_at(back->previous), position))
+            return mark_at(back);
+        front = front->next;
+        back = back->previous;
     }
-    return sum;
+    return mark_at(front);
 }
 
-bool flush_is_over(struct exec *exec, const struct flush_mark *marks)
+void flush_note_ends(struct flush_marks *marks, int64_t position, uint64_t count)
 {
-    return total(exec, marks).jobs == 0;
+    struct flush_mark *mark = first_to_cover(marks, position);
+    if (!mark)
+        return;
+    mark->jobs -= count;
+    marks->jobs -= count;
+    if (mark->jobs == 0)
+        pass_empty_marks(marks);
 }
 
-bool flush_has_retries(struct exec *exec, const struct flush_mark *marks)
+int64_t flush_span_end(struct flush_marks *marks, int64_t position)
 {
-    return total(exec, marks).retrying > 0;
+    const struct flush_mark *mark = first_to_cover(marks, position);
+    return mark ? mark->highest : INT64_MAX;
 }
 
-void flush_end(struct exec *exec, struct flush_mark *marks)
+void flush_announce(struct flush_mark *passed)
 {
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        struct stripe *stripe = &exec->stripes[i];
-        lock_acquire(&stripe->lock);
-        list_remove(&marks[i].link);
-        stripe_update_observed(stripe);
-        lock_release(&stripe->lock);
-    }
-}
-
-static bool covers(const struct flush_mark *mark, int64_t position)
-{
-    return position >= mark->lowest && position <= mark->highest;
-}
-
-bool flush_note_end(struct stripe *stripe, int64_t position)
-{
-    bool ran_out = false;
-    for (struct list *link = stripe->flushes.next; link != &stripe->flushes; link = link->next) {
-        struct flush_mark *mark = CONTAINER_OF(link, struct flush_mark, link);
-        if (covers(mark, position) && --mark->jobs == 0)
-            ran_out = true;
-    }
-    return ran_out;
-}
-
-void flush_note_retry(struct stripe *stripe, int64_t position, int change)
-{
-    for (struct list *link = stripe->flushes.next; link != &stripe->flushes; link = link->next) {
-        struct flush_mark *mark = CONTAINER_OF(link, struct flush_mark, link);
-        if (covers(mark, position))
-            mark->retrying += change;
+    for (struct flush_mark *next; passed; passed = next) {
+        next = passed->next_passed;
+        /* Release: pairs with flush_is_over(). Acquire: the signal passes on the other stripes'. */
+        if (atomic_fetch_sub_explicit(&passed->flush->marks_left, 1, memory_order_acq_rel) == 1)
+            event_signal(&passed->flush->over);
+        /* Release: the flush may return, and its marks go, once it has seen this. */
+        atomic_store_explicit(&passed->is_free, true, memory_order_release);
     }
 }

@@ -1,25 +1,57 @@
-/* Waiting for the jobs that were accepted before some moment, and not for later ones. */
+/* Waiting for the jobs that were accepted before some moment, and not for later ones.
+ *
+ * A flush leaves a mark in each stripe. A stripe's marks are in order, and each counts the live
+ * jobs between the one before it and itself, so a job's end touches one mark however many wait. */
 #ifndef EXEC_FLUSH_H
 #define EXEC_FLUSH_H
 
-#include "exec/exec.h"
+#include "os/event.h"
+#include "util/list.h"
 
-/* One flush's share of one stripe, guarded by that stripe's lock. */
-struct flush_mark {
-    struct list link;
-    int64_t lowest, highest; /* the positions that it waits for */
-    uint64_t jobs;           /* those of them that are live */
-    int64_t retrying;        /* and that wait to retry */
+struct flush {
+    _Atomic(unsigned) marks_left;
+    struct event over;
 };
 
-/* `marks` has one for each stripe. exec->progress is signalled as each runs out of jobs. */
-void flush_begin(struct exec *exec, struct flush_mark *marks);
-bool flush_is_over(struct exec *exec, const struct flush_mark *marks);
-bool flush_has_retries(struct exec *exec, const struct flush_mark *marks);
-void flush_end(struct exec *exec, struct flush_mark *marks);
+struct flush_mark {
+    struct list link; /* while it waits */
+    struct flush *flush;
+    int64_t lowest, highest; /* the positions that it waits for */
+    uint64_t jobs;
+    struct flush_mark *next_passed;
+    _Atomic(bool) is_free; /* no other thread will touch it, or its flush */
+};
 
-/* Under the stripe's lock. The first returns whether some mark ran out. */
-bool flush_note_end(struct stripe *stripe, int64_t position);
-void flush_note_retry(struct stripe *stripe, int64_t position, int change);
+/* One stripe's, under its lock. */
+struct flush_marks {
+    struct list waiting;
+    uint64_t jobs;             /* the sum over those */
+    struct flush_mark *passed; /* for flush_announce() */
+};
+
+static inline bool flush_covers(const struct flush_mark *mark, int64_t position)
+{
+    return position >= mark->lowest && position <= mark->highest;
+}
+
+static inline bool flush_is_over(struct flush *flush)
+{
+    /* Acquire: sees what the jobs wrote, as released in flush_announce(). */
+    return atomic_load_explicit(&flush->marks_left, memory_order_acquire) == 0;
+}
+
+/* `mark` has its flush and its positions. `live` is all the stripe's jobs. */
+void flush_add(struct flush_marks *marks, struct flush_mark *mark, uint64_t live);
+/* False if it has passed: then wait for `is_free`. */
+bool flush_remove(struct flush_marks *marks, struct flush_mark *mark);
+
+/* Counts the ends of jobs that the same marks cover, one of them at `position`. */
+void flush_note_ends(struct flush_marks *marks, int64_t position, uint64_t count);
+
+/* The last position that the same marks cover as this one. */
+int64_t flush_span_end(struct flush_marks *marks, int64_t position);
+
+/* With no lock held: tells the flushes of the marks that were taken from `passed`. */
+void flush_announce(struct flush_mark *passed);
 
 #endif

@@ -1,140 +1,144 @@
-/* A lane: the private queue that a key has while it would hold up its stripe. It lasts while the
- * key runs beside others, waits to retry, is pending or paused, or has work left over from those.
- * Everything here is guarded by the stripe's lock. */
+/* Lanes: the private queues of a stripe's keys, and the table that holds them.
+ *
+ * A key has a lane only while it needs one: it runs beside others, waits for something, or has a
+ * backlog that is being shared fairly. The stripe's lock guards everything here. */
 #ifndef EXEC_LANE_H
 #define EXEC_LANE_H
 
-#include "exec/stripe.h"
+#include "exec/fair_queue.h"
+#include "exec/job.h"
+#include "util/free_list.h"
 
-/* A job that has left the stripe's queue. */
-struct job {
-    struct record record;
-    int64_t position; /* its index in that queue; for the nth job run on its caller, -n */
-};
+enum { LANE_NODE_SIZE = 192, STUCK_FILTER_SIZE = 256 };
 
-/* A job or a fired timer in a lane. A line of them is a ring, known by its last. */
-struct waiting {
-    struct waiting *next;
+/* A job or a due timer in a lane. */
+struct entry {
+    struct entry *next;
     struct job job;
 };
 
+/* A first-in, first-out ring of entries. Appending writes no link but the last one's. */
+struct line {
+    struct entry *last; /* NULL if it is empty */
+};
+
+static inline struct entry *line_first(const struct line *line)
+{
+    return line->last ? line->last->next : NULL;
+}
+
+static inline struct entry *line_after(const struct line *line, const struct entry *entry)
+{
+    return entry == line->last ? NULL : entry->next;
+}
+
 /* What the key's first job waits for.
  *
- *          lnw_defer            run returns PENDING
- *   NOTHING -------> DEFERRED ---------------------> PENDING
- *      |                | lnw_complete                  | lnw_complete
- *      |                v                               |
- *      |            COMPLETED -- run returns --+        |
- *      +----------- run returns ---------------+--------+--> NOTHING, with or without a verdict
- *                                              +--> RETRY --> NOTHING
- *
- * A retry with no wake-up is UNARMED while memory is out, or has NO_DEADLINE if it is for never. */
-enum hold {
-    HOLD_NOTHING,
-    HOLD_DEFERRED,
-    HOLD_COMPLETED,
-    HOLD_PENDING,
-    HOLD_RETRY,
-    HOLD_UNARMED,
-    HOLD_NO_DEADLINE
+ *                lnw_defer            run returns PENDING
+ *   +-> NOTHING ----------> DEFERRED --------------------> PENDING
+ *   |    |   |                 | lnw_complete                 | lnw_complete
+ *   |    |   |                 v                              |
+ *   |    |   |             COMPLETED --- run returns ---+     |
+ *   |    |   +------------ run returns -----------------+-----+--> its end is decided, or RETRY
+ *   |    v a limit refuses                                                                  |
+ *   +- LIMIT <-- a grant ends the wait                                                      |
+ *   +---------------------------------- the backoff is over --------------------------------+ */
+enum wait { WAIT_NOTHING, WAIT_DEFERRED, WAIT_COMPLETED, WAIT_PENDING, WAIT_RETRY, WAIT_LIMIT };
+
+/* Of the attempt in progress: NONE -> ARMED -> QUEUED -> CALLING -> NONE. */
+enum interrupt { INTERRUPT_NONE, INTERRUPT_ARMED, INTERRUPT_QUEUED, INTERRUPT_CALLING };
+
+/* What a job's attempts have come to so far. */
+struct progress {
+    uint32_t attempts, failures;
+    uint8_t why;           /* its end, or WHY_UNDECIDED */
+    uint8_t told;          /* the reason that this attempt was told to give up for, or the same */
+    bool has_passed_room;  /* to a follow-up */
+    bool has_been_delayed; /* it has waited or blocked, so its key stays stuck */
 };
 
 struct lane {
     struct keymap_node node;
-    struct list link; /* in one of the stripe's three lists, while it can run */
-    struct job first; /* a job between attempts, or before its release; no task if there is none */
-    struct waiting *jobs, *timers;
-    uint64_t cancel_until; /* jobs before this position are cancelled; the lane lasts until then */
+    struct flow flow; /* its link also serves the stripe's list of urgent lanes */
+    bool is_unordered : 1;
+    bool is_running : 1; /* a callback of the key is in progress */
+    bool is_paused : 1;
+    bool is_handed_back : 1; /* a drain has given one of its jobs up, so none may overtake it */
+    bool is_urgent : 1;      /* it is in the list of urgent lanes */
+    bool has_listed_timers : 1;
+    bool missed_turn : 1; /* its timers had the key when its job's turn came */
+    bool owes_job : 1;    /* so its timers wait a moment for that job */
+    bool is_stuck : 1, wants_room : 1;
+    bool was_blocked : 1; /* the monitor found its callback so */
+    uint8_t wait, interrupt;
+    _Atomic(bool) ends_turn; /* read by the worker that has it, between jobs */
+
+    /* A job between attempts, in one that can be interrupted, or before its release. No task if
+     * there is none. */
+    struct job first;
+    struct progress progress; /* of `first` */
+    uint32_t urgent_jobs;     /* in `first` and `jobs` */
+    struct line jobs, timers;
     union {
-        struct {
-            uint64_t ticket;
-            lnw_next completion;
-        };
+        uint64_t ticket;
+        lnw_next completion;
         lnw_ns retry_at;
-        uint64_t turn; /* if `has_turn`: the stripe's `lane_jobs` at which its job is overdue */
     };
-    uint32_t attempts;    /* of `first` */
-    uint32_t urgent_jobs; /* in `first` and `jobs` */
-    uint32_t timer_turns; /* timers that may go before a job does */
-    uint8_t hold;
-    uint8_t why;  /* of `first` */
-    uint8_t list; /* which one `link` is in */
-    bool unordered : 1, running : 1, paused : 1, job_is_owed : 1, has_turn : 1;
+    uint64_t cancelled_until; /* its jobs before this position are; the lane lasts until then */
+    struct calendar_node deadline;
+    struct lane *next_with_timers;
+    struct list all;
 };
 
-static inline bool lane_retries(const struct lane *lane)
-{
-    return lane->hold == HOLD_RETRY || lane->hold == HOLD_UNARMED;
-}
+/* A walk over a table that may let go of the lock between lanes. */
+struct lane_cursor {
+    struct list link;
+    struct list *next;
+};
 
-static inline struct lane *lane_find(const struct stripe *stripe, lnw_key key, bool unordered)
+struct lane_table {
+    struct keymap by_key;
+    struct free_list free_lanes, free_entries;
+    struct list all, cursors;
+    /* Counts the stuck lanes by hash, so that submitters can rule a key out without the lock. */
+    alignas(CACHE_LINE) _Atomic(uint32_t) stuck[STUCK_FILTER_SIZE];
+};
+
+/* `table` is zeroed. The nodes are freed with their pools. */
+void lane_table_init(struct lane_table *table, lnw_pool *lanes, lnw_pool *entries);
+void lane_table_destroy(struct lane_table *table);
+
+static inline struct lane *lane_find(const struct lane_table *table, lnw_key key, bool unordered)
 {
-    struct keymap_node *node = keymap_find(&stripe->lanes, key);
-    while (node && ((struct lane *)node)->unordered != unordered)
+    struct keymap_node *node = keymap_find(&table->by_key, key);
+    while (node && ((struct lane *)node)->is_unordered != unordered)
         node = keymap_find_next(node);
     return (struct lane *)node;
 }
 
-static inline void run_load_job(struct run *run, const struct record *job, int64_t position)
+/* The table must have a free lane. */
+struct lane *lane_create(struct lane_table *table, lnw_key key, bool unordered);
+void lane_free(struct lane_table *table, struct lane *lane);
+
+void lane_set_stuck(struct lane_table *table, struct lane *lane, bool is_stuck);
+/* Needs no lock. */
+bool lane_may_be_stuck(struct lane_table *table, lnw_key key);
+
+/* The job that is next in the lane, or NULL. */
+static inline struct job *lane_head(struct lane *lane)
 {
-    run->work = *job;
-    run->is_timer = false;
-    run->unordered = record_is_unordered(job);
-    run->position = position;
+    if (lane->first.record.task)
+        return &lane->first;
+    return lane->jobs.last ? &line_first(&lane->jobs)->job : NULL;
 }
 
-static inline void run_load_timer(struct run *run, const struct record *timer)
-{
-    run->work = *timer;
-    run->is_timer = true;
-    run->unordered = false;
-}
+/* False if the table has no free entry. */
+bool line_append(struct lane_table *table, struct line *line, const struct job *job);
+struct job line_take(struct lane_table *table, struct line *line);
 
-/* The run's lane. If it ran direct, it gets the spare. */
-struct lane *lane_of_run(struct run *run);
-
-void lane_vacate_direct(struct stripe *stripe);
-
-/* Afterwards every key in use has a lane and there is a spare. Or memory has run out: there is
- * none, and a timer may still be direct. */
-static inline void lane_prepare_direct(struct stripe *stripe)
-{
-    if (UNLIKELY(stripe->direct || !stripe->spare))
-        lane_vacate_direct(stripe);
-}
-
-/* Finds or makes the lane of a key. NULL if out of memory. */
-struct lane *lane_open(struct stripe *stripe, lnw_key key, bool unordered);
-
-/* Must follow every change to a lane: lists it if it can run, and retires it if it is empty. */
-void lane_review(struct stripe *stripe, struct lane *lane);
-void lane_review_all(struct stripe *stripe);
-
-/* Add to the lane and review it. False if out of memory. */
-bool lane_add_job(struct stripe *stripe, struct lane *lane, const struct job *job);
-bool lane_add_timer(struct stripe *stripe, struct lane *lane, const struct record *timer);
-
-/* Marks the lane as in use by `run`. */
-void lane_occupy(struct stripe *stripe, struct lane *lane, struct run *run);
-
-/* Occupies the first lane of one of the stripe's lists, and puts its next work in `run`. */
-void lane_take(struct stripe *stripe, struct list *list, struct run *run);
-
-/* Why a job must end without another attempt, or WHY_UNDECIDED. `lane` may be NULL. */
-lnw_why lane_fate(const struct stripe *stripe, const struct lane *lane, const struct job *job);
-
-/* hold.c */
-
-/* Keeps the job of a run that has not released it. If `why` is undecided, acts on `result`. */
-void hold_job(struct run *run, uint32_t attempts, lnw_why why, lnw_next result);
-
-/* Acts on the result of the first job's attempt: ends it, or has it wait to retry. */
-void hold_conclude(struct stripe *stripe, struct lane *lane, lnw_next result);
-
-/* Ends a wait to retry, whose wake-up has fired or been cancelled. */
-void hold_end_retry(struct stripe *stripe, struct lane *lane);
-
-/* Ends the wait at once if the job is doomed, and makes up for a wake-up that memory denied. */
-void hold_review_retry(struct stripe *stripe, struct lane *lane);
+/* A cursor meets each lane that lasts from its opening to its closing, and may meet newer ones. */
+void lane_cursor_open(struct lane_table *table, struct lane_cursor *cursor);
+struct lane *lane_cursor_next(struct lane_table *table, struct lane_cursor *cursor);
+void lane_cursor_close(struct lane_cursor *cursor);
 
 #endif

@@ -1,76 +1,125 @@
-/* The order in which a stripe's timers, lanes and queue take turns. */
+/* The order in which a stripe's timers, lanes and ingress take turns. */
 #include "exec/pick.h"
 
 enum {
-    JOB_TURNS = 8,      /* between two turns of timers, so that neither starves the other */
-    LANE_TURNS = 2,     /* for each of the queue's, so that a lane shrinks under a steady stream */
+    LANE_TURNS = 2, /* for each of the ingress's, so that a lane shrinks under a steady stream */
     URGENT_STREAK = 64, /* then one ordinary job goes */
-    MOST_CHORES = 256,  /* records moved aside in one hold of the lock */
-    PREFETCH_DISTANCE = 16 /* records */
+    MOVES_PER_HOLD = 256,
+    /* While callbacks are quick, dealing for an urgent job costs more than the jobs that it passes.
+     * So after this many records, only one in URGENT_SHARE may be dealt. */
+    URGENT_CREDIT = 1 << 20,
+    URGENT_SHARE = 16
 };
 
-/* The record stays at the head of its queue. Lanes still run, and free what it needs. */
-static bool starve(struct stripe *stripe)
+static bool lack_nodes(struct pick *pick)
 {
-    stripe->starved = true;
-    stripe_starve(stripe);
+    pick->lacked_nodes = true;
     return false;
 }
 
-static void pop_fired(struct stripe *stripe)
+/* Timers. */
+
+static void load_timer(struct run *run, const struct record *timer, struct lane *lane)
 {
-    const struct record *ahead = queue_peek_ahead(&stripe->fired, sizeof *ahead, PREFETCH_DISTANCE);
+    run->job.record = *timer;
+    run->key = timer->key;
+    run->is_unordered = false;
+    run->lane = lane;
+    if (lane)
+        lane->is_running = true;
+    else
+        run->stripe->direct = run;
+}
+
+void pick_lane_timer(struct run *run, struct lane *lane)
+{
+    struct job timer = line_take(&run->stripe->lanes, &lane->timers);
+    load_timer(run, &timer.record, lane);
+}
+
+static void pop_timer(struct stripe *stripe)
+{
+    const struct record *ahead =
+        queue_peek_ahead(&stripe->due_timers, sizeof *ahead, PREFETCH_DISTANCE);
     if (ahead)
         lnw_prefetch_to_write(ahead->arg);
-    queue_pop(&stripe->fired, sizeof *ahead);
-    if (queue_known(&stripe->fired) == 0)
-        stripe->job_turns = JOB_TURNS;
+    queue_pop(&stripe->due_timers, sizeof *ahead);
 }
 
-static bool pick_timer(struct stripe *stripe, struct run *run)
+static bool pick_listed_timer(struct stripe *stripe, struct run *run)
 {
-    if (!list_is_empty(&stripe->timed)) {
-        lane_take(stripe, &stripe->timed, run);
-        return true;
-    }
-    if (queue_known(&stripe->fired) == 0)
-        queue_refresh(&stripe->fired);
-    /* No bound on the chores: a timer further on must not wait for jobs meanwhile. */
-    while (queue_known(&stripe->fired) > 0) {
-        const struct record *timer = queue_peek(&stripe->fired);
-        struct lane *lane = lane_find(stripe, timer->key, false);
-        if (lane && lane->running) {
-            if (!lane_add_timer(stripe, lane, timer))
-                return starve(stripe);
-        } else {
-            if (lane)
-                lane_occupy(stripe, lane, run);
-            else if (!stripe
-                          ->direct) /* even with no spare, or wake-ups behind it could free none */
-                pick_direct(stripe, run);
-            else
-                return starve(stripe);
-            run_load_timer(run, timer);
-            pop_fired(stripe);
+    for (struct lane *lane; (lane = stripe->first_with_timers);) {
+        stripe->first_with_timers = lane->next_with_timers;
+        lane->has_listed_timers = false;
+        if (lane->timers.last && !lane->is_running && !lane->owes_job) {
+            pick_lane_timer(run, lane);
             return true;
         }
-        pop_fired(stripe);
+        key_review(stripe, lane);
     }
     return false;
 }
 
-/* Takes the head of the queue into its key's lane, or disposes of a marker. */
-static bool set_aside(struct stripe *stripe, struct lane *lane, const struct job *job)
+bool pick_timer(struct pick *pick)
 {
-    bool is_marker = !job->record.task;
-    if (!lane || (!is_marker && !lane_add_job(stripe, lane, job)))
-        return starve(stripe);
-    queue_pop(&stripe->jobs, sizeof job->record);
-    if (is_marker) {
-        stripe->markers--;
-        lane_review(stripe, lane);
+    struct run *run = pick->run;
+    struct stripe *stripe = run->stripe;
+    stripe_vacate_direct(stripe);
+    if (UNLIKELY(stripe->put_off_timer.task)) {
+        struct record *timer = &stripe->put_off_timer;
+        load_timer(run, timer, lane_find(&stripe->lanes, timer->key, false));
+        timer->task = NULL;
+        return true;
+    }
+    if (UNLIKELY(stripe->first_with_timers) && pick_listed_timer(stripe, run))
+        return true;
+    for (int moves = 0; moves < MOVES_PER_HOLD && queue_known(&stripe->due_timers) > 0; moves++) {
+        const struct record *timer = queue_peek(&stripe->due_timers);
+        struct lane *lane = lane_find(&stripe->lanes, timer->key, false);
+        bool must_wait = lane && (lane->is_running || lane->timers.last);
+        /* A timer needs no free lane, since it never holds its key beyond its callback. */
+        if (must_wait ? !key_add_timer(stripe, lane, timer) : !lane && stripe->direct)
+            return lack_nodes(pick);
+        if (!must_wait)
+            load_timer(run, timer, lane);
+        pop_timer(stripe);
+        if (!must_wait)
+            return true;
+    }
+    return false;
+}
+
+bool pick_sort_timers(struct stripe *stripe)
+{
+    while (queue_known(&stripe->due_timers) > 0) {
+        const struct record *timer = queue_peek(&stripe->due_timers);
+        struct lane *lane = stripe_open_lane(stripe, timer->key, false);
+        if (!lane || !key_add_timer(stripe, lane, timer))
+            return false;
+        pop_timer(stripe);
     }
     return true;
+}
+
+/* Dealing. */
+
+void pick_refresh(struct stripe *stripe)
+{
+    uint64_t taken = stripe->jobs.taken;
+    uint64_t urgent_until = counter_read(&stripe->ingress.urgent_until);
+    queue_refresh(&stripe->jobs);
+    /* It was written before its job was published, so that job may still be unknown. */
+    urgent_until = MIN_OF(urgent_until, stripe->jobs.known);
+    uint64_t dealt_until = MAX_OF(taken, stripe->deal_until);
+    if (urgent_until <= dealt_until)
+        return;
+    uint64_t dealt = stripe->dealt_for_urgent + (urgent_until - dealt_until);
+    if (pace_is_slow(&stripe->pace[ROLE_JOBS])) {
+        stripe->deal_until = urgent_until;
+    } else if (dealt <= URGENT_CREDIT + taken / URGENT_SHARE) {
+        stripe->dealt_for_urgent = MAX_OF(dealt, taken / URGENT_SHARE);
+        stripe->deal_until = urgent_until;
+    }
 }
 
 static struct job peek_job(struct stripe *stripe)
@@ -78,93 +127,206 @@ static struct job peek_job(struct stripe *stripe)
     struct job job = {*(const struct record *)queue_peek(&stripe->jobs),
                       (int64_t)stripe->jobs.taken};
     const struct record *ahead = queue_peek_ahead(&stripe->jobs, sizeof *ahead, PREFETCH_DISTANCE);
-    /* Not the shared rider, which this would take out of every other core's cache. */
-    if (ahead && ahead->rider && ahead->rider != &rider_of_unordered)
-        lnw_prefetch_to_write(ahead->rider);
+    /* Not the shared extras, which this would take out of every other core's cache. */
+    if (ahead && ahead->extras && ahead->extras != &extras_of_unordered)
+        lnw_prefetch_to_write(ahead->extras);
     return job;
 }
 
-/* Deals the queue into lanes as far as the latest urgent job, whose lane then goes first. */
-static bool deal(struct stripe *stripe)
+static void count_unordered_flow(struct stripe *stripe, int change)
 {
-    for (unsigned chores = 0; chores < MOST_CHORES; chores++) {
-        if (stripe->jobs.taken >= stripe->deal_until)
-            return true;
-        struct job job = peek_job(stripe);
-        if (!set_aside(stripe, lane_open(stripe, job.record.key, record_is_unordered(&job.record)),
-                       &job)) {
-            stripe->deal_until = 0;
-            return true;
-        }
-    }
-    return false;
+    atomic_fetch_add_explicit(&stripe->shared->unordered_flows, change, memory_order_relaxed);
 }
 
-static bool pick_queued_job(struct stripe *stripe, struct run *run)
+static bool add_unordered(struct stripe *stripe, const struct job *job)
 {
-    for (unsigned chores = 0; chores < MOST_CHORES && queue_known(&stripe->jobs) > 0; chores++) {
+    if (!line_append(&stripe->lanes, &stripe->unordered, job))
+        return false;
+    stripe->in_lines++;
+    if (!flow_is_queued(&stripe->unordered_flow)) {
+        stripe->unordered_flow = (struct flow){0};
+        fair_add(&stripe->fair, &stripe->unordered_flow);
+        count_unordered_flow(stripe, 1);
+    }
+    return true;
+}
+
+/* Takes the head of the ingress into its key's lane, or disposes of a marker. */
+static bool move_to_lane(struct stripe *stripe, struct lane *lane, const struct job *job)
+{
+    bool is_marker = !job->record.task;
+    if (!lane || (!is_marker && !key_add_job(stripe, lane, job)))
+        return false;
+    queue_pop(&stripe->jobs, sizeof job->record);
+    if (is_marker) {
+        stripe->markers--;
+        key_review(stripe, lane);
+    }
+    return true;
+}
+
+static bool deal_one(struct stripe *stripe)
+{
+    struct job job = peek_job(stripe);
+    bool is_unordered = record_is_unordered(&job.record);
+    if (!is_unordered || record_is_urgent(&job.record))
+        return move_to_lane(stripe, stripe_open_lane(stripe, job.record.key, is_unordered), &job);
+    if (!add_unordered(stripe, &job))
+        return false;
+    queue_pop(&stripe->jobs, sizeof job.record);
+    return true;
+}
+
+static void deal_up_to(struct pick *pick, uint64_t position)
+{
+    struct stripe *stripe = pick->run->stripe;
+    for (int moves = 0; moves < MOVES_PER_HOLD && stripe->jobs.taken < position; moves++) {
+        if (!deal_one(stripe)) {
+            lack_nodes(pick);
+            return;
+        }
+        stripe->deal_credit--;
+    }
+}
+
+void pick_deal(struct pick *pick)
+{
+    deal_up_to(pick, pick->run->stripe->jobs.known);
+}
+
+/* Lanes. */
+
+/* The unordered jobs of all stripes count as one key, so each stripe's pay for all. */
+static void charge_unordered(struct stripe *stripe, lnw_ns time)
+{
+    int flows = atomic_load_explicit(&stripe->shared->unordered_flows, memory_order_relaxed);
+    fair_charge(&stripe->fair, &stripe->unordered_flow, time * MAX_OF(flows, 1));
+}
+
+/* The flow stays queued for other workers, so it is charged ahead for what the last job took. */
+static bool take_unordered(struct pick *pick)
+{
+    struct stripe *stripe = pick->run->stripe;
+    struct flow *flow = &stripe->unordered_flow;
+    stripe_vacate_direct(stripe);
+    bool can_run = stripe_can_run_direct(stripe);
+    if (can_run) {
+        pick_direct(stripe, pick->run, line_take(&stripe->lanes, &stripe->unordered));
+        stripe->in_lines--;
+        pick->took_unordered = true;
+        pick->charged = MAX_OF(stripe->unordered_cost, 1);
+        charge_unordered(stripe, pick->charged);
+    }
+    if (!stripe->unordered.last)
+        count_unordered_flow(stripe, -1);
+    else if (pace_is_slow(&stripe->pace[ROLE_JOBS]))
+        fair_add_again(&stripe->fair, flow);
+    else
+        fair_add_untimed(&stripe->fair, flow);
+    return can_run ? key_begin_attempt(pick->run) : lack_nodes(pick);
+}
+
+void pick_settle_unordered(struct pick *pick, lnw_ns time)
+{
+    struct stripe *stripe = pick->run->stripe;
+    struct flow *flow = &stripe->unordered_flow;
+    stripe->unordered_cost = time;
+    if (!flow->in_calendar)
+        return;
+    fair_remove(&stripe->fair, flow);
+    charge_unordered(stripe, time - pick->charged);
+    fair_add_again(&stripe->fair, flow);
+}
+
+static bool take_flow(struct pick *pick, struct flow *flow)
+{
+    if (!flow)
+        return false;
+    if (flow == &pick->run->stripe->unordered_flow)
+        return take_unordered(pick);
+    return key_take_job(pick->run, CONTAINER_OF(flow, struct lane, flow)) &&
+           key_begin_attempt(pick->run);
+}
+
+static bool take_urgent(struct pick *pick)
+{
+    struct list *first = pick->run->stripe->urgent.next;
+    list_remove(first);
+    return take_flow(pick, CONTAINER_OF(first, struct flow, node.link));
+}
+
+static bool urgent_goes_next(struct stripe *stripe)
+{
+    if (list_is_empty(&stripe->urgent))
+        return false;
+    bool others_wait = stripe->fair.count > 0 || queue_known(&stripe->jobs) > 0;
+    stripe->urgent_streak = (stripe->urgent_streak + 1) % (URGENT_STREAK + 1);
+    return stripe->urgent_streak > 0 || !others_wait;
+}
+
+static bool pick_from_ingress(struct pick *pick)
+{
+    struct stripe *stripe = pick->run->stripe;
+    stripe_vacate_direct(stripe);
+    for (int moves = 0; moves < MOVES_PER_HOLD && queue_known(&stripe->jobs) > 0; moves++) {
         struct job job = peek_job(stripe);
         struct lane *lane = NULL;
-        if (stripe->lanes.count > 0 && !record_is_unordered(&job.record))
-            lane = lane_find(stripe, job.record.key, false);
-        if (LIKELY(!lane && stripe->spare && !stripe->direct)) {
-            pick_head(stripe, run, &job.record);
-            pick_note_fresh(stripe, run);
-            return true;
+        if (stripe->lanes.by_key.count > 0 && !record_is_unordered(&job.record))
+            lane = lane_find(&stripe->lanes, job.record.key, false);
+        if (LIKELY(!lane && stripe_can_run_direct(stripe))) {
+            pick_head(stripe, pick->run, job.record);
+            return key_begin_attempt(pick->run);
         }
-        /* Past a lane that could run, filling it further would only keep it from retiring. */
-        bool lane_can_run = lane && list_is_linked(&lane->link);
-        if (!set_aside(stripe, lane, &job) || lane_can_run)
+        /* Past a lane that could run, filling it further would only keep it from going. */
+        bool lane_can_run = lane && flow_is_queued(&lane->flow);
+        if (!move_to_lane(stripe, lane, &job))
+            return lack_nodes(pick);
+        if (lane_can_run)
             break;
     }
     return false;
 }
 
-/* Urgent lanes first; then ready lanes, which take turns with the queue. */
-static bool pick_lane_job(struct stripe *stripe, struct run *run)
+bool pick_in_order(struct pick *pick)
 {
-    if (!list_is_empty(&stripe->urgent) && stripe->urgent_streak++ < URGENT_STREAK) {
-        lane_take(stripe, &stripe->urgent, run);
-        return true;
+    struct stripe *stripe = pick->run->stripe;
+    if (UNLIKELY(stripe->jobs.taken < stripe->deal_until)) {
+        deal_up_to(pick, stripe->deal_until);
+        if (stripe->jobs.taken < stripe->deal_until)
+            return false;
     }
-    stripe->urgent_streak = 0;
-    if (stripe->lane_turns == 0 || list_is_empty(&stripe->ready)) {
+    if (UNLIKELY(urgent_goes_next(stripe)))
+        return take_urgent(pick);
+    if (stripe->lane_turns == 0 || stripe->fair.count == 0) {
         stripe->lane_turns = LANE_TURNS;
-        if (pick_queued_job(stripe, run))
+        if (pick_from_ingress(pick))
             return true;
     }
+    if (stripe->fair.count == 0)
+        return false;
     stripe->lane_turns--;
-    struct list *list = list_is_empty(&stripe->ready) ? &stripe->urgent : &stripe->ready;
-    if (list_is_empty(list))
-        return false;
-    lane_take(stripe, list, run);
-    return true;
+    return take_flow(pick, fair_has_new(&stripe->fair) ? fair_take_new(&stripe->fair, pick->now)
+                                                       : fair_take_backlogged(&stripe->fair));
 }
 
-static bool pick_job(struct stripe *stripe, struct run *run)
+/* Dealing comes first, as an idle key's job may be anywhere in the ingress. But it gives way to a
+ * callback once it has taken a few times as long as one. */
+bool pick_new(struct pick *pick)
 {
-    if (UNLIKELY(stripe->jobs.taken < stripe->deal_until) && !deal(stripe))
-        return false;
-    return UNLIKELY(stripe->lane_work > 0) ? pick_lane_job(stripe, run)
-                                           : pick_queued_job(stripe, run);
+    struct stripe *stripe = pick->run->stripe;
+    bool has_lane = fair_has_new(&stripe->fair) || !list_is_empty(&stripe->urgent);
+    if (stripe->deal_credit > 0 || !has_lane) {
+        pick_deal(pick);
+        if (queue_known(&stripe->jobs) > 0)
+            return false;
+    }
+    stripe->deal_credit = MOVES_PER_HOLD + stripe->pace[ROLE_JOBS].cost;
+    if (urgent_goes_next(stripe))
+        return take_urgent(pick);
+    return take_flow(pick, fair_take_new(&stripe->fair, pick->now));
 }
 
-static bool timers_may_wait(const struct stripe *stripe)
+bool pick_backlogged(struct pick *pick)
 {
-    return !list_is_empty(&stripe->timed) ||
-           atomic_load_explicit(&stripe->fired_in.published, memory_order_relaxed) !=
-               stripe->fired.taken;
-}
-
-bool pick(struct stripe *stripe, struct run *run)
-{
-    lane_prepare_direct(stripe);
-    if (stripe->job_turns > 0)
-        stripe->job_turns--;
-    else if (timers_may_wait(stripe) && pick_timer(stripe, run))
-        return true;
-    if (LIKELY(pick_job(stripe, run)))
-        return true;
-    stripe->job_turns = 0;
-    return pick_timer(stripe, run);
+    return take_flow(pick, fair_take_backlogged(&pick->run->stripe->fair));
 }

@@ -1,50 +1,81 @@
 /* Choosing a stripe's next piece of work, under its lock.
  *
- * The timers that have fired go first, then a few jobs, and so on. Among jobs, urgent lanes go
- * first, and ready lanes take turns with the queue. A record whose key has a lane moves there. */
+ * While callbacks are quick, jobs run straight from the ingress, first come, first served, and take
+ * turns with the few lanes that there are. Once they are slow and a backlog builds, every job is
+ * dealt into its key's lane, and the fair queue decides. Urgent lanes go first either way.
+ *
+ * Each call puts the work in `run`, with its key marked as in use. It returns false if there is
+ * none, or after a bounded amount of moving records. */
 #ifndef EXEC_PICK_H
 #define EXEC_PICK_H
 
-#include "exec/lane.h"
+#include "exec/key_state.h"
 
-/* Puts the next work in `run`, with its key marked as in use. False if none is known, or after a
- * spell of filling lanes. */
-bool pick(struct stripe *stripe, struct run *run);
+struct pick {
+    struct run *run;
+    lnw_ns now;
+    bool lacked_nodes;   /* a record stays at the head of its queue for want of them */
+    bool took_unordered; /* from the stripe's flow of them, which has been charged ahead */
+    lnw_ns charged;
+};
 
-/* The head of the queue, if nothing competes with it and it is a plain job; else NULL. */
+bool pick_timer(struct pick *pick);
+bool pick_in_order(struct pick *pick);
+bool pick_new(struct pick *pick);
+bool pick_backlogged(struct pick *pick);
+
+/* Corrects the charge for an unordered job, now that its time is known. */
+void pick_settle_unordered(struct pick *pick, lnw_ns time);
+
+/* Learns of new jobs in the ingress. */
+void pick_refresh(struct stripe *stripe);
+
+/* Deals a few jobs into their lanes. */
+void pick_deal(struct pick *pick);
+
+/* Moves every due timer into its key's lane, as far as there are nodes. False if some are left. */
+bool pick_sort_timers(struct stripe *stripe);
+
+/* Takes the first timer of a lane that no callback is using. */
+void pick_lane_timer(struct run *run, struct lane *lane);
+
+enum { PREFETCH_DISTANCE = 16 }; /* records */
+
+/* The head of the ingress, if nothing competes with it and it is a plain job; else NULL. */
 FAST_PATH const struct record *pick_uncontested(struct stripe *stripe)
 {
     struct queue_reader *jobs = &stripe->jobs;
-    if (UNLIKELY(stripe->direct || !stripe->spare || stripe->lane_work > 0 || stripe->discarding ||
-                 queue_known(jobs) == 0 || jobs->taken < stripe->deal_until ||
-                 atomic_load_explicit(&stripe->fired_in.published, memory_order_relaxed) !=
-                     stripe->fired.taken))
+    if (UNLIKELY(!stripe_can_run_direct(stripe) || stripe->fair.count > 0 ||
+                 !list_is_empty(&stripe->urgent) || queue_known(jobs) == 0 ||
+                 jobs->taken < stripe->deal_until || phase_of(stripe->shared) == PHASE_DISCARDING))
         return NULL;
     const struct record *head = (const struct record *)queue_peek(jobs);
-    bool is_plain =
-        !head->rider && (LIKELY(stripe->lanes.count == 0) || !lane_find(stripe, head->key, false));
+    bool is_plain = !head->extras && (LIKELY(stripe->lanes.by_key.count == 0) ||
+                                      !lane_find(&stripe->lanes, head->key, false));
     return LIKELY(is_plain) ? head : NULL;
 }
 
-FAST_PATH void pick_direct(struct stripe *stripe, struct run *run)
+/* Gives `run` a job that has had no attempt, to run direct. */
+FAST_PATH void pick_direct(struct stripe *stripe, struct run *run, struct job job)
 {
-    stripe->direct = run;
+    run->job = job;
+    run->progress = PROGRESS_NONE;
+    run->key = job.record.key;
+    run->is_unordered = record_is_unordered(&job.record);
     run->lane = NULL;
+    stripe->direct = run;
 }
 
-/* Takes the head of the queue, to run direct. */
-FAST_PATH void pick_head(struct stripe *stripe, struct run *run, const struct record *head)
+/* Takes the head of the ingress, to run direct. */
+FAST_PATH void pick_head(struct stripe *stripe, struct run *run, struct record head)
 {
-    run_load_job(run, head, (int64_t)stripe->jobs.taken);
-    queue_pop(&stripe->jobs, sizeof *head);
-    pick_direct(stripe, run);
-}
-
-/* For a job that runs direct, other than an uncontested one: it has had no attempt yet. */
-static inline void pick_note_fresh(const struct stripe *stripe, struct run *run)
-{
-    run->attempts = 0;
-    run->why = stripe->discarding ? LNW_END_SHUTDOWN : WHY_UNDECIDED;
+    pick_direct(stripe, run, (struct job){head, (int64_t)stripe->jobs.taken});
+    /* A job with a release owns its argument, so it is likely to have one of its own to fetch. */
+    const struct record *ahead =
+        head.task->release ? queue_peek_ahead(&stripe->jobs, sizeof head, PREFETCH_DISTANCE) : NULL;
+    if (ahead)
+        lnw_prefetch_to_write(ahead->arg);
+    queue_pop(&stripe->jobs, sizeof head);
 }
 
 #endif

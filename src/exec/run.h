@@ -2,13 +2,12 @@
 #ifndef EXEC_RUN_H
 #define EXEC_RUN_H
 
-#include <stdatomic.h>
+#include <setjmp.h>
 
-#include <lanewheel/config.h>
 #include <lanewheel/stats.h>
 
-#include "exec/record.h"
-#include "os/machine.h"
+#include "exec/lane.h"
+#include "os/fork.h"
 #include "util/counter.h"
 
 /* What the timers that ran in one frame add to the statistics. Only that frame writes. */
@@ -17,28 +16,47 @@ struct timer_tally {
     _Atomic(uint64_t) lateness_total, missed, retried;
 };
 
+enum { LABEL_SIZE = 256 };
+
+/* What a worker is running, for the stall reporter. It is a copy, as a release may free the task.
+ */
+struct label {
+    struct lock lock; /* guards the rest */
+    uint64_t step;
+    lnw_key key;
+    char task[LABEL_SIZE];
+};
+
+enum run_kind { RUNS_NOTHING, RUNS_JOB, RUNS_TIMER };
+
 struct run {
     lnw_call call;
     const lnw_hooks *hooks;
     struct run *outer; /* the frame of another scheduler that this thread is inside */
     int64_t budget;    /* the callbacks that it may still make */
+    unsigned fork_generation;
+    jmp_buf *after_fork; /* where a child goes that returns from the callback that forked it */
+    struct label *label; /* NULL without a stall hook */
 
     /* Written under the stripe's lock. */
     struct stripe *stripe;
-    struct record work;
-    bool is_timer, unordered;
-    int64_t position;  /* a job's place in its stripe: see struct job */
     struct lane *lane; /* NULL while it runs direct; other threads may give it one */
+    lnw_key key;       /* as the stripe knows it: see struct record */
+    bool is_unordered;
 
-    _Atomic(uint64_t) step; /* its own thread; odd while `work` is in progress, for the watchers */
+    /* Its own thread. Others may read `step`, which is odd during a callback. */
+    _Atomic(uint64_t) step;
+    enum run_kind kind;
+    struct job job; /* for a timer, its record alone */
+    struct progress progress;
+    lnw_ticket ticket; /* zero unless this attempt was deferred */
+    lnw_ns timeout_at;
+    bool has_submitted;
+    bool has_room_key; /* `room_key` has room again, and the hook is to hear of it */
+    lnw_key room_key;
 
-    uint32_t attempts; /* that a job has had */
-    lnw_why why;       /* if its end is decided already */
-
-    /* Its own thread, during the callback. */
-    bool deferred;
-    const struct stripe *fed; /* where it last submitted a job; only compared */
-    uint64_t random;          /* the state for a timer's jitter */
+    /* Its own thread, for timers. */
+    uint64_t random;
     struct timer_tally *tally;
     lnw_ns clock; /* the last reading for the tally, and how often this slice may use it again */
     unsigned clock_reuses;
@@ -46,17 +64,40 @@ struct run {
 
 extern THREAD_LOCAL struct run *run_innermost;
 
-/* Makes `run` the calling thread's frame, until run_leave(). */
-void run_enter(struct run *run, lnw_sched *sched, const lnw_hooks *hooks);
+/* Makes `run` the calling thread's frame, until run_leave() or a jump to `after_fork`. */
+void run_enter(struct run *run, lnw_sched *sched, const lnw_hooks *hooks, jmp_buf *after_fork);
 void run_leave(struct run *run);
 
-/* Whether the calling thread is inside a callback or a hook of `sched`. */
-static inline bool run_is_inside(const lnw_sched *sched)
+/* The calling thread's innermost frame of `sched`, or NULL if it is in no callback or hook of it.
+ */
+static inline struct run *run_of_sched(const lnw_sched *sched)
 {
-    const struct run *run = run_innermost;
+    struct run *run = run_innermost;
     while (run && run->call.sched != sched)
         run = run->outer;
-    return run != NULL;
+    return run;
+}
+
+static inline bool run_is_inside(const lnw_sched *sched)
+{
+    return run_of_sched(sched) != NULL;
+}
+
+/* Called as a callback begins, and again as it ends. */
+FAST_PATH void run_step(struct run *run)
+{
+    counter_add(&run->step, 1);
+}
+
+void run_write_label(struct run *run, const lnw_task *task);
+
+__attribute__((noreturn)) void run_leave_in_child(struct run *run);
+
+/* After user code. A child has only a copy of its parent's work, and of locks that may be held. */
+FAST_PATH void run_check_fork(struct run *run)
+{
+    if (UNLIKELY(run->fork_generation != fork_generation))
+        run_leave_in_child(run);
 }
 
 static inline void *context_capture(const lnw_hooks *hooks)
@@ -70,18 +111,6 @@ static inline void context_drop(const lnw_hooks *hooks, void *context)
         hooks->drop(context, hooks->user);
 }
 
-static inline void context_enter(const lnw_hooks *hooks, void *context)
-{
-    if (UNLIKELY(hooks->enter))
-        hooks->enter(context, hooks->user);
-}
-
-static inline void context_leave(const lnw_hooks *hooks, void *context)
-{
-    if (UNLIKELY(hooks->leave))
-        hooks->leave(context, hooks->user);
-}
-
 /* A task with its argument and context, ready to be called. */
 struct callee {
     const lnw_task *task;
@@ -90,17 +119,28 @@ struct callee {
     void *context;
 };
 
+FAST_PATH void run_before_call(struct run *run, struct callee callee)
+{
+    run->budget--;
+    if (callee.has_context && UNLIKELY(run->hooks->enter))
+        run->hooks->enter(callee.context, run->hooks->user);
+}
+
+FAST_PATH void run_after_call(struct run *run, struct callee callee)
+{
+    if (callee.has_context && UNLIKELY(run->hooks->leave))
+        run->hooks->leave(callee.context, run->hooks->user);
+    run_check_fork(run);
+}
+
 /* Makes one more attempt. The caller has filled in the rest of `run->call`. */
 FAST_PATH lnw_next run_attempt(struct run *run, struct callee callee, uint32_t *attempts)
 {
     *attempts += *attempts < UINT32_MAX;
     run->call.attempt = *attempts;
-    run->budget--;
-    if (callee.has_context)
-        context_enter(run->hooks, callee.context);
+    run_before_call(run, callee);
     lnw_next result = callee.task->run(&run->call, callee.arg);
-    if (callee.has_context)
-        context_leave(run->hooks, callee.context);
+    run_after_call(run, callee);
     return result;
 }
 
@@ -111,13 +151,17 @@ FAST_PATH bool run_release(struct run *run, struct callee callee, lnw_why why, u
         return true;
     if (UNLIKELY(run->budget <= 0))
         return false;
-    run->budget--;
-    if (callee.has_context)
-        context_enter(run->hooks, callee.context);
-    callee.task->release(&(lnw_end){run->call.key, why, attempts}, callee.arg);
-    if (callee.has_context)
-        context_leave(run->hooks, callee.context);
+    run_before_call(run, callee);
+    callee.task->release(&(lnw_end){run->call.key, why, attempts, run->call.sched}, callee.arg);
+    run_after_call(run, callee);
     return true;
+}
+
+static inline void run_interrupt(struct run *run, struct callee callee)
+{
+    run_before_call(run, callee);
+    callee.task->interrupt(callee.arg);
+    run_after_call(run, callee);
 }
 
 void tally_report(struct timer_tally *tally, lnw_stats *stats);

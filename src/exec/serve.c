@@ -1,201 +1,327 @@
-/* The worker's loop: pick under the stripe's lock, perform without it, settle under it again. */
+/* A callback's turn: step out of the lock, perform, step in, and settle. */
 #include "exec/serve.h"
 
-#include "exec/flush.h"
-#include "exec/pick.h"
+#include "exec/backpressure.h"
 #include "exec/run_timer.h"
 
-/* How a job's turn went. */
-struct turn {
-    uint32_t attempts;
-    lnw_why why;
-    lnw_next result;
-};
+/* The most of a lane's jobs that run in one turn if they are not timed. */
+enum { UNTIMED_TURN = 32 };
 
-FAST_PATH void mark_step(struct run *run)
+/* A key is not charged for sleep once another worker has taken the sleeper's place. */
+#define REPLACED_CHARGE LNW_MS(8)
+
+FAST_PATH void begin_step(struct run *run, const lnw_task *task)
 {
-    /* Release: a watcher that reads an odd step also sees which stripe it was taken on. */
-    atomic_store_explicit(&run->step, atomic_load_explicit(&run->step, memory_order_relaxed) + 1,
-                          memory_order_release);
+    run_step(run);
+    if (UNLIKELY(run->label))
+        run_write_label(run, task);
 }
 
-FAST_PATH void step_out(struct stripe *stripe, struct run *run, lnw_key key)
+FAST_PATH void step_out(struct stripe *stripe, struct run *run, enum run_kind kind)
 {
-    run->call.key = key;
-    stripe->started++;
-    mark_step(run);
-    lock_release(&stripe->lock);
+    run->kind = kind;
+    run->call.key = run->is_unordered ? 0 : run->key;
+    stripe_unlock(stripe);
+    begin_step(run, run->job.record.task);
 }
 
 /* The step comes first, or a wait for the lock would look like a blocked callback. */
 FAST_PATH void step_in(struct stripe *stripe, struct run *run)
 {
-    mark_step(run);
+    run_step(run);
+    run->kind = RUNS_NOTHING;
     lock_acquire(&stripe->lock);
 }
 
-FAST_PATH void free_key(struct stripe *stripe, struct run *run)
+/* With no lock held. A hook is a step of its own, so that the monitor sees one that blocks. */
+static SLOW_PATH void tell_of_room(struct run *run)
 {
-    if (LIKELY(!run->lane)) {
-        stripe->direct = NULL;
-    } else {
-        run->lane->running = false;
-        lane_review(stripe, run->lane);
+    struct shared *shared = run->stripe->shared;
+    run->kind = RUNS_NOTHING;
+    begin_step(run, NULL);
+    backpressure_tell(shared);
+    if (run->has_room_key) {
+        run->has_room_key = false;
+        shared->hooks.room(&run->room_key, shared->hooks.user);
     }
+    run_check_fork(run);
+    run_step(run);
+}
+
+static SLOW_PATH void tell_of_room_relocking(struct run *run)
+{
+    struct stripe *stripe = run->stripe;
+    stripe_advertise(stripe);
+    stripe_unlock(stripe);
+    tell_of_room(run);
+    lock_acquire(&stripe->lock);
+}
+
+void serve_room_hook(struct run *run)
+{
+    if (UNLIKELY(run->has_room_key))
+        tell_of_room_relocking(run);
+}
+
+static struct callee callee_of(struct record job)
+{
+    bool has_context = job.extras && !job.extras->closes_key;
+    return (struct callee){job.task, job.arg, has_context,
+                           has_context ? job.extras->context : NULL};
 }
 
 /* Makes the job's attempt and its release, as far as they need no lock. True once it is released.
  */
-FAST_PATH bool perform(struct stripe *stripe, struct run *run, struct record job, struct turn *turn)
+FAST_PATH bool perform(struct run *run, struct record job, lnw_why why, lnw_next *result)
 {
-    struct callee callee = {job.task, job.arg, job.rider != NULL,
-                            job.rider ? job.rider->context : NULL};
-    lnw_why fate = job.rider ? rider_taken(stripe, job.rider) : WHY_UNDECIDED;
-    if (turn->why == WHY_UNDECIDED)
-        turn->why = fate;
-    if (turn->why == WHY_UNDECIDED) {
-        turn->result = run_attempt(run, callee, &turn->attempts);
-        if (UNLIKELY(turn->result != LNW_DONE || run->deferred))
+    struct extras *extras = job.extras;
+    struct callee callee = callee_of(job);
+    /* An interrupt must be called off under the lock before the release may begin. */
+    bool is_interruptible = extras && why == WHY_UNDECIDED && job.task->interrupt;
+    if (extras && !extras_begin(extras) && why == WHY_UNDECIDED)
+        run->progress.why = why = extras_reason(extras);
+    if (why == WHY_UNDECIDED) {
+        *result = run_attempt(run, callee, &run->progress.attempts);
+        if (UNLIKELY(*result != LNW_DONE || run->ticket.id || is_interruptible))
             return false;
-        turn->why = LNW_END_DONE;
+        run->progress.why = why = LNW_END_DONE;
+    } else if (is_interruptible) {
+        return false;
     }
-    if (job.rider)
-        rider_decided(job.rider);
-    bool released = run_release(run, callee, turn->why, turn->attempts);
-    if (job.rider && released)
+    if (extras) {
+        extras_lift_claim(extras);
+        if (extras->permit.is_held)
+            key_return_permits(run->stripe->shared, extras);
+    }
+    bool is_released = run_release(run, callee, why, run->progress.attempts);
+    if (callee.has_context && is_released)
         context_drop(run->hooks, callee.context);
-    return released;
+    return is_released;
 }
 
-/* Lets go of the lock to wake them, or a woken thread would spin on it. */
-static SLOW_PATH void tell_observers(struct stripe *stripe, int64_t position)
+static SLOW_PATH void note_ends(struct stripe *stripe, int64_t position, uint64_t count)
 {
-    struct exec *exec = stripe->exec;
-    bool room_wanted = stripe->room_wanted;
-    bool progress = flush_note_end(stripe, position);
-    if (atomic_load_explicit(&exec->stopping, memory_order_relaxed)) {
-        lock_acquire(&stripe->gate.lock);
-        progress |= counter_read(&stripe->gate.admitted) ==
-                    atomic_load_explicit(&stripe->ended, memory_order_relaxed);
-        lock_release(&stripe->gate.lock);
-    }
-    if (!room_wanted && !progress)
-        return;
-    stripe->room_wanted = false;
-    stripe_update_observed(stripe);
-    lock_release(&stripe->lock);
-    if (room_wanted)
-        event_signal(&exec->room.freed);
-    if (progress)
-        event_signal(&exec->progress);
-    lock_acquire(&stripe->lock);
+    flush_note_ends(&stripe->flushes, position, count);
+    if (stripe->flushes.passed)
+        stripe->after_unlock |= AFTER_ENDS;
 }
 
-FAST_PATH void serve_job(struct stripe *stripe, struct run *run, struct record job,
-                         struct turn turn)
+FAST_PATH void count_end(struct stripe *stripe, struct run *run, const struct extras *extras)
 {
-    step_out(stripe, run, record_is_unordered(&job) ? 0 : job.key);
-    bool released = perform(stripe, run, job, &turn);
-    step_in(stripe, run);
-    if (UNLIKELY(!released))
-        hold_job(run, turn.attempts, turn.why, turn.result);
-    free_key(stripe, run);
-    if (UNLIKELY(!released))
-        return;
-    if (turn.why != LNW_END_DONE)
-        stripe->ended_as[turn.why]++;
-    if (job.rider)
-        rider_finish(stripe, job.rider, &(lnw_end){run->call.key, turn.why, turn.attempts},
-                     job.arg);
+    if (UNLIKELY(run->progress.why != LNW_END_DONE))
+        stripe->ended_as[run->progress.why]++;
+    if (extras && extras != &extras_of_unordered)
+        key_finish_extras(run);
     else
         admission_count_end(&stripe->ended);
-    if (UNLIKELY(stripe->observed))
-        tell_observers(stripe, run->position);
+    if (UNLIKELY(stripe->flushes.jobs > 0))
+        note_ends(stripe, run->job.position, 1);
 }
 
-static void serve_timer(struct stripe *stripe, struct run *run)
+static SLOW_PATH void leave_lane(struct stripe *stripe, struct run *run)
 {
-    step_out(stripe, run, run->work.key);
-    bool is_over = run_timer(run, stripe->exec->timers, run->work.arg);
-    step_in(stripe, run);
-    if (!is_over)
-        stripe->put_off = run->work;
-    free_key(stripe, run);
+    struct progress *progress = &run->progress;
+    if (progress->why == LNW_END_DONE && !progress->has_been_delayed && !run->lane->is_paused &&
+        !run->lane->was_blocked)
+        key_recover(stripe, run->lane);
+    run->lane->was_blocked = false;
+    key_leave_after_job(stripe, run->lane);
+    run->lane = NULL;
 }
 
-static SLOW_PATH void serve_picked(struct stripe *stripe, struct run *run)
+FAST_PATH void settle(struct stripe *stripe, struct run *run, const struct extras *extras,
+                      bool is_released, lnw_next result)
 {
-    if (run->is_timer)
-        serve_timer(stripe, run);
+    if (UNLIKELY(!is_released))
+        key_hold_job(run, result);
+    if (LIKELY(!run->lane))
+        stripe->direct = NULL;
     else
-        serve_job(stripe, run, run->work, (struct turn){run->attempts, run->why, LNW_DONE});
+        leave_lane(stripe, run);
+    if (UNLIKELY(!is_released))
+        return;
+    count_end(stripe, run, extras);
+    if (UNLIKELY(backpressure_is_asked(stripe->shared) || (extras && run->has_room_key)))
+        tell_of_room_relocking(run);
 }
 
-FAST_PATH bool serve_next(struct stripe *stripe, struct run *run)
+/* A lane's turn. The plain jobs that follow its first run without the lock in between, so that
+ * workers which share a stripe do not pass it to and fro for each. They stay in the lane meanwhile;
+ * others only append to that, so the links up to the last one known do not change. */
+struct lane_turn {
+    struct turn turn;
+    const struct lane *lane;
+    const struct entry *next, *last;
+    int64_t first_position, last_position;
+};
+
+static void begin_turn(struct lane_turn *turn, struct stripe *stripe, const struct run *run)
 {
-    const struct record *head = pick_uncontested(stripe);
-    if (LIKELY(head)) {
-        /* Spelt out, so that the compiler drops what only other jobs need. */
-        struct record job = {head->key, head->task, head->arg, NULL};
-        pick_head(stripe, run, &job);
-        serve_job(stripe, run, job, (struct turn){0, WHY_UNDECIDED, LNW_DONE});
-        return true;
-    }
-    if (!pick(stripe, run))
-        return false;
-    serve_picked(stripe, run);
-    return true;
+    struct lane *lane = run->lane;
+    turn->next = NULL;
+    if (!lane || !lane->jobs.last || run->job.record.extras || run->job.position < 0 ||
+        run->progress.why != WHY_UNDECIDED || lane->timers.last || lane->is_handed_back)
+        return;
+    *turn = (struct lane_turn){.lane = lane, .next = line_first(&lane->jobs), .last = lane->jobs.last};
+    turn->first_position = run->job.position;
+    /* A flush must not be kept waiting by a job that came after it. */
+    turn->last_position = flush_span_end(&stripe->flushes, run->job.position);
+    list_append(&stripe->turns, &turn->turn.link);
 }
 
-static void refresh(struct stripe *stripe, unsigned most)
+static bool turn_goes_on(const struct lane_turn *turn, const struct service *service)
 {
-    while (stripe->lanes.resize_due)
-        keymap_resize_relocking(&stripe->lanes, &stripe->lock);
-    queue_free_surplus(&stripe->jobs_in, queue_take_surplus(&stripe->jobs));
-    queue_free_surplus(&stripe->fired_in, queue_take_surplus(&stripe->fired));
-    stripe->starved = false;
-    if (UNLIKELY(atomic_load_explicit(&stripe->retry_starved, memory_order_relaxed))) {
-        atomic_store_explicit(&stripe->retry_starved, false, memory_order_relaxed);
-        if (stripe->retrying > 0)
-            lane_review_all(stripe);
-    }
-    uint64_t urgent_until = atomic_load_explicit(&stripe->urgent_until, memory_order_relaxed);
-    /* Each refresh takes the submitters' cache line from them. */
-    if (queue_known(&stripe->jobs) < most || urgent_until > stripe->jobs.known)
-        queue_refresh(&stripe->jobs);
-    /* It was written before its job was published, so that job may still be unknown. */
-    stripe->deal_until = MIN_OF(urgent_until, stripe->jobs.known);
+    const struct run *run = service->pick.run;
+    struct shared *shared = run->stripe->shared;
+    const struct job *next = turn->next ? &turn->next->job : NULL;
+    return next && !next->record.extras && next->position <= turn->last_position &&
+           (service->is_timed ? service->time < FAIR_QUANTUM : service->callbacks < UNTIMED_TURN) &&
+           run->budget > 0 && !atomic_load_explicit(&turn->lane->ends_turn, memory_order_relaxed) &&
+           phase_of(shared) != PHASE_DISCARDING && !backpressure_is_asked(shared);
 }
 
-unsigned serve_slice(struct run *run, unsigned most)
+/* Counts the end of one job of the turn, and loads the next. */
+static void advance_turn(struct lane_turn *turn, struct service *service)
+{
+    struct run *run = service->pick.run;
+    struct shared *shared = run->stripe->shared;
+    run_step(run);
+    counter_add(&turn->turn.ended, 1);
+    /* Seq_cst: stands in for the lock in the protocol that backpressure.h draws. */
+    atomic_fetch_add_explicit(&shared->stripes[service->counting_stripe].ended_unlocked, 1,
+                              memory_order_seq_cst);
+    if (UNLIKELY(backpressure_is_asked(shared)))
+        tell_of_room(run);
+    run->kind = RUNS_JOB;
+    run->job = turn->next->job;
+    run->progress = PROGRESS_NONE;
+    turn->next = turn->next == turn->last ? NULL : turn->next->next;
+    __builtin_prefetch(turn->next);
+    begin_step(run, run->job.record.task);
+}
+
+static void end_turn(struct lane_turn *turn, struct stripe *stripe, struct lane *lane)
+{
+    uint64_t ended = counter_read(&turn->turn.ended);
+    list_remove(&turn->turn.link);
+    for (uint64_t i = 0; i < ended; i++)
+        line_take(&stripe->lanes, &lane->jobs);
+    stripe->in_lines -= ended;
+    counter_add(&stripe->ended_in_turns, ended);
+    if (ended > 0 && stripe->flushes.jobs > 0)
+        note_ends(stripe, turn->first_position, ended);
+}
+
+static void charge(struct service *service)
+{
+    struct run *run = service->pick.run;
+    struct stripe *stripe = run->stripe;
+    if (service->slot && atomic_load_explicit(service->slot, memory_order_relaxed) & SLOT_LOST)
+        service->time = MIN_OF(service->time, REPLACED_CHARGE);
+    if (service->pick.took_unordered)
+        pick_settle_unordered(&service->pick, service->time);
+    if (!run->lane)
+        return;
+    fair_charge(&stripe->fair, &run->lane->flow, service->time);
+    /* A key that feeds itself is not idle, so its next job must find the lane. */
+    if (run->has_submitted && !run->lane->jobs.last && pace_is_slow(&stripe->pace[ROLE_JOBS])) {
+        pick_refresh(stripe);
+        pick_deal(&service->pick);
+    }
+}
+
+void serve_job(struct service *service)
+{
+    struct run *run = service->pick.run;
+    struct stripe *stripe = run->stripe;
+    struct lane_turn turn;
+    begin_turn(&turn, stripe, run);
+    bool has_turn = turn.next != NULL;
+    step_out(stripe, run, RUNS_JOB);
+    lnw_ns began = service->is_timed ? service_clock(run) : 0;
+    lnw_next result = LNW_DONE;
+    bool is_released;
+    for (service->callbacks = 1;; service->callbacks++) {
+        is_released = perform(run, run->job.record, run->progress.why, &result);
+        if (service->is_timed)
+            service->time = service_clock(run) - began + stripe->shared->is_virtual * LNW_US(1);
+        if (!is_released || !turn_goes_on(&turn, service))
+            break;
+        advance_turn(&turn, service);
+    }
+    step_in(stripe, run);
+    if (has_turn)
+        end_turn(&turn, stripe, run->lane);
+    if (service->is_timed)
+        charge(service);
+    service->pick.took_unordered = false;
+    settle(stripe, run, run->job.record.extras, is_released, result);
+}
+
+/* The same steps as serve_job(), with all that only other jobs need left out by the compiler. */
+FAST_PATH void serve_plain_head(struct stripe *stripe, struct run *run, const struct record *head)
+{
+    struct record job = {head->key, head->task, head->arg, NULL};
+    lnw_next result = LNW_DONE;
+    pick_head(stripe, run, job);
+    step_out(stripe, run, RUNS_JOB);
+    bool is_released = perform(run, job, WHY_UNDECIDED, &result);
+    step_in(stripe, run);
+    settle(stripe, run, NULL, is_released, result);
+}
+
+void serve_in_order(struct service *service, unsigned most)
+{
+    struct run *run = service->pick.run;
+    struct stripe *stripe = run->stripe;
+    for (uint64_t served = 0;
+         served < most && run->budget > 0 && stripe->poller[ROLE_JOBS] == run;) {
+        const struct record *head = pick_uncontested(stripe);
+        if (LIKELY(head)) {
+            serve_plain_head(stripe, run, head);
+            served++;
+        } else if (pick_in_order(&service->pick)) {
+            serve_job(service);
+            served += service->callbacks;
+        } else {
+            return;
+        }
+    }
+}
+
+void serve_timer(struct service *service)
+{
+    struct run *run = service->pick.run;
+    struct stripe *stripe = run->stripe;
+    step_out(stripe, run, RUNS_TIMER);
+    lnw_ns began = service->is_timed ? service_clock(run) : 0;
+    bool is_over = run_timer(run, stripe->shared->timers, run->job.record.arg);
+    if (service->is_timed)
+        service->time = service_clock(run) - began;
+    service->callbacks = 1;
+    step_in(stripe, run);
+    if (UNLIKELY(!is_over))
+        stripe->put_off_timer = run->job.record;
+    if (LIKELY(!run->lane))
+        stripe->direct = NULL;
+    else
+        key_leave_after_timer(stripe, run->lane);
+    run->lane = NULL;
+}
+
+bool serve_interrupt(struct run *run)
 {
     struct stripe *stripe = run->stripe;
-    uint64_t looks = stripe->looks;
-    unsigned served = 0;
-    run->clock_reuses = 0;
-    refresh(stripe, most);
-    if (stripe->put_off.task && run->budget > 0) {
-        run_load_timer(run, &stripe->put_off);
-        stripe->put_off.task = NULL;
-        pick_direct(stripe, run);
-        serve_timer(stripe, run);
-        served++;
-    }
-    while (served < most && run->budget > 0 && stripe->looks == looks && serve_next(stripe, run))
-        served++;
-    return served;
-}
-
-bool serve_is_free(struct stripe *stripe, lnw_key key, bool unordered)
-{
-    lane_prepare_direct(stripe);
-    return stripe->spare && (unordered || !lane_find(stripe, key, false));
-}
-
-void serve_on_caller(struct run *run, const struct job *job)
-{
-    run_load_job(run, &job->record, job->position);
-    pick_direct(run->stripe, run);
-    pick_note_fresh(run->stripe, run);
-    serve_picked(run->stripe, run);
+    struct lane *lane = key_begin_interrupt(stripe);
+    if (!lane)
+        return false;
+    struct callee callee = callee_of(lane->first.record);
+    run->call.key = lane->is_unordered ? 0 : lane->node.key;
+    stripe_advertise(stripe);
+    stripe_unlock(stripe);
+    begin_step(run, callee.task);
+    run_interrupt(run, callee);
+    step_in(stripe, run);
+    key_end_interrupt(stripe, lane);
+    return true;
 }

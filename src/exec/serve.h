@@ -1,17 +1,39 @@
-/* Running a stripe's work. Both calls are made, and return, with the stripe's lock held. */
+/* Running the work that was picked: its callbacks without the stripe's lock, and the books under it
+ * again. Every call here is made, and returns, with the lock held. */
 #ifndef EXEC_SERVE_H
 #define EXEC_SERVE_H
 
-#include "exec/lane.h"
+#include "exec/pick.h"
+#include "os/clock.h"
 
-/* Starts up to `most` pieces of work on `run->stripe` and returns how many. It stops short when the
- * known work or the budget runs out, after a spell of filling lanes, and when the watcher looks. */
-unsigned serve_slice(struct run *run, unsigned most);
+/* How one piece of work, or one lane's turn, is to be run, and what it took. */
+struct service {
+    struct pick pick;
+    bool is_timed;            /* each callback is */
+    unsigned counting_stripe; /* whose `ended_unlocked` this thread writes */
+    _Atomic(unsigned) *slot;  /* says whether the worker has been replaced */
+    lnw_ns time;              /* in callbacks, if they are timed */
+    uint64_t callbacks;
+};
 
-/* Whether a job of this key could run direct, with nothing to overlap. */
-bool serve_is_free(struct stripe *stripe, lnw_key key, bool unordered);
+/* The clock that callbacks are timed on. */
+static inline lnw_ns service_clock(const struct run *run)
+{
+    if (UNLIKELY(run->stripe->shared->is_virtual))
+        return LNW_US(counter_read(&run->step) / 2);
+    return clock_now();
+}
 
-/* Runs a job direct that was never queued. serve_is_free() has just said yes. */
-void serve_on_caller(struct run *run, const struct job *job);
+void serve_job(struct service *service);
+void serve_timer(struct service *service);
+
+/* Runs up to `most` jobs in the order that they came, while the run is the stripe's poller. */
+void serve_in_order(struct service *service, unsigned most);
+
+/* Calls one of the interrupts that are due. False if there is none. */
+bool serve_interrupt(struct run *run);
+
+/* Calls the room hook for the key that the run has found to have room, if any. */
+void serve_room_hook(struct run *run);
 
 #endif

@@ -1,141 +1,205 @@
-/* A stripe: the queue that a key hashes to, and everything about the keys that it holds.
+/* A stripe: the queues that a key hashes to, and everything about the keys that it holds.
  *
- * Submitters work at its gate and workers under its lock, so the two sides share no cache line
- * between batches. A worker lets go of the lock for each callback. Taking over from a blocked
- * worker is therefore nothing special: a second worker comes, takes the lock and carries on.
+ * Submitters work at its ingress and workers under its lock, so the two sides share no cache line
+ * between batches. A worker lets go of the lock for each callback, and any number may serve one
+ * stripe. Whatever a section finds that needs a system call waits for stripe_unlock().
  *
  * One callback runs "direct", with no record of its key. Whoever starts another first gives that
- * key a lane, so a key is in use exactly if it is direct or its lane says so. */
+ * key a lane, so a key is in use exactly if it is direct or its lane says so.
+ *
+ * The invariant: work that can run is marked ready in the worker pool, unless a worker polls for it
+ * or a submitter is about to mark it. A worker polls only while callbacks are quick, and the
+ * monitor dismisses one that gets stuck. */
 #ifndef EXEC_STRIPE_H
 #define EXEC_STRIPE_H
 
-#include "exec/exec.h"
-#include "util/in_flight.h"
-#include "util/queue.h"
+#include "exec/flush.h"
+#include "exec/ingress.h"
+#include "exec/run.h"
+#include "exec/shared.h"
 #include "util/result.h"
 
+/* What must be done after unlocking. */
+enum {
+    AFTER_WAKE = 1,
+    AFTER_WAKE_TIMER = 2,
+    AFTER_INTERRUPT = 4,
+    AFTER_POKES = 8,
+    AFTER_LIMIT_RESIZE = 16,
+    AFTER_ENDS = 32 /* tell flushes and a group, and free extras */
+};
+
 struct stripe {
-    /* Submitters, under gate.lock. */
-    alignas(CACHE_LINE) struct admission_shard gate;
-    bool registering; /* every job needs a rider */
-    /* A worker is here or on its way. Cleared under both locks, set by whoever then summons one. */
-    _Atomic(bool) attended;
-    struct queue_writer jobs_in;
-    struct registry registry;
-    uint64_t caller_runs;           /* under both locks */
-    _Atomic(uint64_t) urgent_until; /* one past the latest urgent job's position */
-    _Atomic(int64_t) unqueued;      /* jobs admitted, less records published */
-    _Atomic(uint64_t) skipped, refused;
-    struct in_flight in_flight;
+    struct ingress ingress;
 
     /* The timer thread. */
-    alignas(CACHE_LINE) struct queue_writer fired_in;
-    struct event nap_end; /* signalled for fired timers, and by whoever waits for the jobs */
-    _Atomic(bool) retry_starved, wants_wake;
+    alignas(CACHE_LINE) struct queue_writer due_timers_in;
 
-    /* Constant. */
-    alignas(CACHE_LINE) struct exec *exec;
-    unsigned index;
+    /* Any thread reads these; the lock's holder writes them unless they say otherwise. */
+    alignas(CACHE_LINE) struct mailbox mailbox;
+    struct shared *shared;
+    _Atomic(lnw_ns) wake_at;          /* the timer thread resets it as it marks the stripe ready */
+    _Atomic(bool) lacks_memory;       /* likewise */
+    _Atomic(uint64_t) urgent_served;  /* no urgent job before this position waits for a worker */
+    _Atomic(uint64_t) interruptible;  /* attempts */
+    _Atomic(uint64_t) owed_jobs;      /* lanes whose timers wait for their job */
+    _Atomic(uint64_t) backlog[ROLES]; /* roughly, as last marked */
+    _Atomic(lnw_ns) virtual_time;     /* its flows' service, for sharing workers between stripes */
 
-    /* Workers, under `lock`. */
+    /* Jobs that ended between two holds of some stripe's lock, by the workers that count here. */
+    alignas(CACHE_LINE) _Atomic(uint64_t) ended_unlocked;
+
+    /* The lock guards the rest. */
     alignas(CACHE_LINE) struct lock lock;
-    bool discarding;
-    bool observed; /* someone wants to hear of jobs' ends: `flushes`, `room_wanted` or a join */
-    bool room_wanted;
-    bool starved;        /* the queues wait for memory */
-    unsigned job_turns;  /* jobs that may go before timers are looked at again */
-    unsigned lane_turns; /* ready lanes that may go before the queue does */
-    unsigned urgent_streak;
-    struct record put_off; /* a timer whose release the budget put off */
+    bool is_starved; /* the heads of its queues wait for memory */
+    bool is_unsure;  /* a submitter may have missed the last ingress_rearm() */
+    unsigned after_unlock;
     struct run *direct;
-    struct lane *spare;  /* kept while a job runs direct, so that holding its key cannot fail */
-    uint64_t started;    /* callbacks so far */
-    uint64_t looks;      /* by the watcher; each one ends the workers' slices */
-    uint64_t deal_until; /* `urgent_until` at the last refresh */
-    _Atomic(uint64_t) ended;
-    struct queue_reader jobs, fired;
-    struct keymap lanes;
-    struct list timed, urgent, ready; /* lanes that can run: with a timer, an urgent job, any job */
-    struct list flushes;
-    unsigned present, departures, surplus; /* workers: here, ever gone, and asked to go */
+    struct run *poller[ROLES];
+    _Atomic(uint64_t) ended;          /* under the lock */
+    _Atomic(uint64_t) ended_in_turns; /* and those that some `ended_unlocked` has too */
+    struct queue_reader jobs, due_timers;
+    uint64_t deal_until; /* the latest urgent job that is known, plus 1 */
+    int64_t deal_credit; /* records that may be dealt before a callback must have a turn */
+    uint64_t dealt_for_urgent;
+    unsigned lane_turns, urgent_streak;
+    struct pace pace[ROLES];
+
+    struct list urgent; /* lanes that can run */
+    struct lane *first_with_timers, *last_with_timers;
+    struct record put_off_timer; /* its release is to come, as the poll's budget ran out */
+    struct list interrupts;      /* extras */
+    struct extras *poked;        /* taken from the mailbox */
+    struct list turns;           /* workers that run a lane's jobs without the lock */
+    struct flush_marks flushes;
+    lnw_group *announced_group;
+    struct extras *freed_extras;
+
+    /* The unordered jobs that have been dealt. Any number of workers take from it at once. */
+    struct flow unordered_flow;
+    struct line unordered;
+    lnw_ns unordered_cost;
+
     uint64_t markers;                      /* records in `jobs` that are no job */
-    uint64_t in_lanes;                     /* jobs that wait in lanes and have not started */
-    uint64_t lane_jobs;                    /* jobs ever taken from lanes */
-    uint64_t lane_work;                    /* lanes in the three lists */
-    uint64_t retrying, unarmed; /* lanes that wait to retry, and those of them with no wake-up */
+    uint64_t in_lines;                     /* jobs that have been dealt and have not started */
     uint64_t retried, ended_as[WHY_COUNT]; /* but those done are not counted */
     uint64_t tickets, random;
 
-    /* The crew's mutex. */
-    struct list in_station;
-
-    alignas(CACHE_LINE) struct spent spent;
+    struct lane_table lanes;
+    struct fair_queue fair;
+    struct calendar deadlines; /* lanes */
 };
 
-static inline struct stripe *stripe_of(const struct exec *exec, lnw_key key)
+/* A worker's run of one lane's plain jobs. */
+struct turn {
+    struct list link;
+    _Atomic(uint64_t) ended; /* so far; the entries are still in the lane */
+};
+
+static inline struct stripe *stripe_of(const struct shared *shared, lnw_key key)
 {
-    return &exec->stripes[exec_stripe_index(exec, key)];
+    return &shared->stripes[stripe_index_of(shared, key)];
 }
 
-static inline bool stripe_reserve_job(struct stripe *stripe)
+/* `stripe` is zeroed. False if out of memory. */
+bool stripe_init(struct stripe *stripe, struct shared *shared, unsigned index, uint64_t seed);
+void stripe_destroy(struct stripe *stripe);
+
+void stripe_unlock_and_follow_up(struct stripe *stripe);
+
+FAST_PATH void stripe_unlock(struct stripe *stripe)
 {
-    struct queue_writer *jobs = &stripe->jobs_in;
-    return queue_reserve(jobs) || (queue_refill(jobs) && queue_reserve(jobs));
+    if (UNLIKELY(stripe->after_unlock))
+        stripe_unlock_and_follow_up(stripe);
+    else
+        lock_release(&stripe->lock);
 }
 
-/* Sends for a worker, or for the caller that drives. No lock of the stripe may be held. */
-void stripe_summon(struct stripe *stripe);
-
-/* After adding work under either lock: whether the caller must summon. */
-static inline bool stripe_claim_summons(struct stripe *stripe)
+/* Lets others at the lock. */
+static inline void stripe_relock(struct stripe *stripe)
 {
-    return UNLIKELY(!atomic_load_explicit(&stripe->attended, memory_order_relaxed)) &&
-           !atomic_exchange_explicit(&stripe->attended, true, memory_order_relaxed);
+    stripe_unlock(stripe);
+    lock_acquire(&stripe->lock);
 }
 
-/* Lets go of one of the stripe's locks, then summons. Always LNW_OK, for a submit to return. */
-lnw_status stripe_unlock_and_summon(struct stripe *stripe, struct lock *lock);
-
-/* Lets go of the gate after adding a record, and sees that a worker comes. Always LNW_OK. */
-static inline lnw_status stripe_leave_gate(struct stripe *stripe)
-{
-    if (stripe_claim_summons(stripe))
-        return stripe_unlock_and_summon(stripe, &stripe->gate.lock);
-    lock_release(&stripe->gate.lock);
-    return LNW_OK;
-}
-
-/* Lets go of the lock after changing lanes from outside, and sees that a worker comes if needed. */
+/* Unlocks for a caller that is not serving the stripe, and sees that a worker comes if need be. */
 void stripe_leave(struct stripe *stripe);
 
-/* The timer thread: queues a fired timer, unseen until stripe_publish_fired(). False if out of
- * memory. It takes none of the stripe's locks. */
-static inline bool stripe_fire(struct stripe *stripe, lnw_key key, const lnw_task *task,
-                               void *timer)
+/* The timer thread: marks the stripe ready if its time has come. Returns when it next will. */
+lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now);
+
+/* `mark` has its flush. */
+void stripe_add_flush_mark(struct stripe *stripe, struct flush_mark *mark);
+/* Afterwards no other thread touches the mark or its flush. */
+void stripe_remove_flush_mark(struct stripe *stripe, struct flush_mark *mark);
+
+/* A hint, which needs no lock. */
+static inline bool stripe_has_urgent_work(struct stripe *stripe)
 {
-    if (!queue_reserve(&stripe->fired_in))
-        return false;
-    struct record *record = queue_push(&stripe->fired_in, sizeof *record);
-    *record = (struct record){key, task, timer, NULL};
-    return true;
+    return counter_read(&stripe->ingress.urgent_until) > counter_read(&stripe->urgent_served);
 }
 
-void stripe_publish_fired(struct stripe *stripe);
-
-/* The timer thread, after adding work without a lock: sees that a worker comes. */
-void stripe_announce(struct stripe *stripe);
+/* Needs no lock; exact when the stripe is quiet. */
+uint64_t stripe_live_jobs(struct stripe *stripe);
+uint64_t stripe_depth(struct stripe *stripe);
+void stripe_report(struct stripe *stripe, lnw_stats *stats);
 
 /* The rest are called under the lock. */
 
-/* How many callbacks could be started, at most. */
-uint64_t stripe_backlog(struct stripe *stripe);
+static inline bool stripe_has_timers(struct stripe *stripe)
+{
+    return stripe->first_with_timers || stripe->put_off_timer.task ||
+           (!stripe->is_starved &&
+            counter_read(&stripe->due_timers_in.published) != stripe->due_timers.taken);
+}
 
-/* Marks a stripe with no backlog as unattended. False if work has come and the caller must stay. */
-bool stripe_rest(struct stripe *stripe);
+static inline bool stripe_has_pokes(struct stripe *stripe)
+{
+    return stripe->poked || atomic_load_explicit(&stripe->mailbox.pokes, memory_order_relaxed);
+}
 
-/* Notes that memory ran out, and asks to be woken to try again. */
+/* Restores the invariant. A wake of the worker pool must follow, or a search. */
+void stripe_advertise(struct stripe *stripe);
+
+/* As that, but for a worker that has read the ingress, which it asks to be told about again. */
+void stripe_listen(struct stripe *stripe);
+
+/* Has the timer thread mark the stripe ready by then. */
+void stripe_wake_by(struct stripe *stripe, lnw_ns when);
+
+/* Trades nodes with the pools, and resizes the table, as far as that is due. False if out of
+ * memory.
+ */
+bool stripe_maintain_relocking(struct stripe *stripe);
+
+/* Reclaims ended jobs' extras if no submitter seems about to. */
+void stripe_reclaim_relocking(struct stripe *stripe);
+
+/* The head of a queue must wait for memory. Lanes still run, and free some. */
 void stripe_starve(struct stripe *stripe);
 
-void stripe_update_observed(struct stripe *stripe);
+/* The run's lane. If it ran direct, it gets the one that was kept free for that. */
+struct lane *stripe_lane_of_run(struct run *run);
+
+/* Gives the direct run a lane, if there is one to give. */
+static inline void stripe_vacate_direct(struct stripe *stripe)
+{
+    if (UNLIKELY(stripe->direct) && stripe->lanes.free_lanes.count > 0)
+        stripe_lane_of_run(stripe->direct);
+}
+
+/* Whether a job may run direct. A lane stays free meanwhile, so that holding its key cannot fail.
+ */
+static inline bool stripe_can_run_direct(const struct stripe *stripe)
+{
+    return !stripe->direct && stripe->lanes.free_lanes.count > 0;
+}
+
+/* Finds or makes the lane of a key. NULL if there is none to spare. */
+struct lane *stripe_open_lane(struct stripe *stripe, lnw_key key, bool unordered);
+
+/* Aborts unless the stripe and its lanes are in order. It does nothing in a build without checks.
+ */
+void stripe_check(struct stripe *stripe);
 
 #endif

@@ -1,185 +1,493 @@
-/* The door: admitting a job to its stripe, or refusing it. */
+/* A submit in full: its checks, its nodes, its room, and what it does when there is none. */
 #include "exec/submit.h"
 
-#include "exec/crew.h"
+#include "exec/backpressure.h"
+#include "exec/group.h"
+#include "exec/interrupter.h"
+#include "exec/key_control.h"
 #include "exec/serve.h"
 #include "os/thread.h"
+#include "timer/timers.h"
+
+/* Follow-ups of follow-ups that a drain still accepts, so that no job can keep it going for ever.
+ */
+enum { DEEPEST_DRAIN = 8 };
+enum { RECLAIM_EVERY = 32 }; /* admissions */
 
 struct submit {
-    struct request request;
-    struct exec *exec;
+    struct attempt attempt;
+    struct shared *shared;
     struct stripe *stripe;
-    bool visiting; /* it keeps the executor from being freed */
+    const lnw_job *job;
+    void *context;
+    struct event taken;
+    bool is_in_flight; /* it keeps the executor from being freed */
+    bool has_replaced, has_asked_for_key_room;
+
+    /* Nodes are got before the lock is taken, and freed after it. */
+    struct extras *extras;
+    struct key_entry *key_entry;
+    struct garbage garbage;
 };
 
-static void begin_visit(struct submit *submit)
+/* Where a job's room comes from. */
+struct room {
+    bool is_forced;             /* it counts against max_jobs, though that is reached */
+    _Atomic(size_t) *allowance; /* or it counts against this */
+};
+
+SLOW_PATH lnw_status submit_unlock_and_notify(struct stripe *stripe)
 {
-    if (!submit->visiting)
-        in_flight_enter(&submit->stripe->in_flight);
-    submit->visiting = true;
+    struct ingress *ingress = &stripe->ingress;
+    atomic_store_explicit(&ingress->notified, true, memory_order_relaxed);
+    in_flight_enter(&ingress->in_flight);
+    pool_mark_ready(stripe->mailbox.pool, WORK_NEW, stripe->mailbox.stripe);
+    lock_release(&ingress->admission.lock);
+    pool_wake(stripe->mailbox.pool, ROLE_JOBS);
+    in_flight_leave(&ingress->in_flight);
+    return LNW_OK;
 }
 
-/* Under the gate. */
-static lnw_status check_door(const struct submit *submit)
+static void stay_in_flight(struct submit *submit)
 {
-    return submit->stripe->gate.flags & SHARD_CLOSED
-               ? LNW_ESTOPPED
-               : rider_check(submit->stripe, submit->request.job);
+    if (!submit->is_in_flight)
+        in_flight_enter(&submit->stripe->ingress.in_flight);
+    submit->is_in_flight = true;
 }
 
-/* On LNW_OK the gate is locked, and has a credit unless the job comes on an overdraft. */
-static lnw_status enter_gate(struct submit *submit, const _Atomic(size_t) *overdraft)
+/* The job of this scheduler whose callback is submitting, or NULL. */
+static struct run *parent_in(const struct shared *shared)
 {
-    struct admission_shard *gate = &submit->stripe->gate;
-    struct registry *registry = &submit->stripe->registry;
-    lock_acquire(&gate->lock);
-    if (registry->counts.resize_due)
-        keymap_resize_relocking(&registry->counts, &gate->lock);
-    if (registry->claims.resize_due)
-        keymap_resize_relocking(&registry->claims, &gate->lock);
-    lnw_status status = check_door(submit);
-    if (status == LNW_OK && !overdraft && !admission_has_credit(gate)) {
-        lock_release(&gate->lock);
-        if (!admission_enter(&submit->exec->admission, submit->stripe->index, true))
-            return LNW_EFULL;
-        status = check_door(submit);
-    }
-    if (status != LNW_OK)
-        lock_release(&gate->lock);
+    struct run *run = run_of_sched(shared->sched);
+    return run && run->kind == RUNS_JOB ? run : NULL;
+}
+
+/* 0 if the scheduler has not been stopped. The rest are called under the ingress's lock. */
+static unsigned drain_depth(const struct submit *submit)
+{
+    if (LIKELY(!(submit->stripe->ingress.admission.flags & SHARD_CLOSED)))
+        return 0;
+    const struct run *parent = parent_in(submit->shared);
+    if (!parent || phase_of(submit->shared) == PHASE_DISCARDING)
+        return DEEPEST_DRAIN + 1;
+    return 1U + (parent->job.record.extras ? parent->job.record.extras->drain_depth : 0);
+}
+
+static bool is_counted(const struct submit *submit)
+{
+    return submit->stripe->ingress.counts_keys && !submit->job->unordered;
+}
+
+static bool job_needs_extras(const struct shared *shared, const lnw_job *job)
+{
+    return job->task->unique || job->urgent || job->transfer || job->group ||
+           shared->hooks.capture || task_has_preconditions(job->task);
+}
+
+static bool needs_extras(const struct submit *submit, struct room room)
+{
+    return job_needs_extras(submit->shared, submit->job) || room.allowance || is_counted(submit) ||
+           submit->stripe->ingress.drops || drain_depth(submit) > 0;
+}
+
+static bool has_nodes(struct submit *submit, struct room room)
+{
+    return (submit->extras || !needs_extras(submit, room)) &&
+           (submit->key_entry || !is_counted(submit) ||
+            ingress_find_key(&submit->stripe->ingress, submit->job->key));
+}
+
+/* With no lock held. False if out of memory. */
+static bool get_nodes(struct submit *submit, bool with_key_entry)
+{
+    lnw_pool **pools = submit->shared->pools;
+    if (!submit->extras)
+        submit->extras = lnw_pool_get(pools[POOL_OF_EXTRAS]);
+    if (with_key_entry && !submit->key_entry)
+        submit->key_entry = lnw_pool_get(pools[POOL_OF_KEY_ENTRIES]);
+    return submit->extras && (submit->key_entry || !with_key_entry);
+}
+
+static lnw_status check(struct submit *submit)
+{
+    struct ingress *ingress = &submit->stripe->ingress;
+    if (drain_depth(submit) > DEEPEST_DRAIN)
+        return LNW_ESTOPPED;
+    lnw_status status = ingress_check(ingress, submit->job, &submit->garbage);
+    if (status == LNW_EKEYFULL && submit->shared->hooks.room)
+        submit->has_asked_for_key_room = !atomic_exchange_explicit(
+            &ingress_find_key(ingress, submit->job->key)->wants_room, true, memory_order_seq_cst);
     return status;
 }
 
-static lnw_status admit(struct submit *submit, _Atomic(size_t) *overdraft)
+static bool has_credit(struct submit *submit)
 {
-    struct stripe *stripe = submit->stripe;
-    lnw_status status = enter_gate(submit, overdraft);
-    if (status != LNW_OK)
-        return status;
+    const struct admission_shard *shard = &submit->stripe->ingress.admission;
+    bool is_in_reserve = shard->flags & SHARD_IN_RESERVE;
+    bool has_any = admission_has_credit(shard);
+    submit->attempt.is_stuck =
+        (is_in_reserve || !has_any) && !submit->job->unordered &&
+        atomic_load_explicit(&submit->shared->admission.reserve, memory_order_relaxed) > 0 &&
+        key_is_stuck(submit->stripe, submit->job->key);
+    return has_any && !submit->attempt.is_stuck;
+}
+
+/* Gets the first thing that the job lacks. It is called with the ingress locked, and on LNW_OK
+ * returns with it locked again. LNW_RUNNING if nothing was lacking. */
+static lnw_status supply_relocking(struct submit *submit, struct room room)
+{
+    struct ingress *ingress = &submit->stripe->ingress;
+    bool lacks_slot = !queue_reserve(&ingress->queue);
+    if (lacks_slot || !has_nodes(submit, room)) {
+        bool with_key_entry = is_counted(submit);
+        lock_release(&ingress->admission.lock);
+        if (!(lacks_slot ? queue_refill(&ingress->queue) : get_nodes(submit, with_key_entry)))
+            return LNW_ENOMEM;
+        lock_acquire(&ingress->admission.lock);
+        return LNW_OK;
+    }
+    if (room.is_forced || room.allowance || has_credit(submit))
+        return LNW_RUNNING;
+    lock_release(&ingress->admission.lock);
+    bool has_entered = admission_enter(&submit->shared->admission, submit->stripe->mailbox.stripe,
+                                       !submit->attempt.is_stuck);
+    return has_entered ? LNW_OK : LNW_EFULL;
+}
+
+/* On LNW_OK the ingress is locked, and only joining a group can still fail. */
+static lnw_status enter(struct submit *submit, struct room room)
+{
+    struct ingress *ingress = &submit->stripe->ingress;
+    lock_acquire(&ingress->admission.lock);
+    if (submit->extras && counter_read(&ingress->admission.admitted) % RECLAIM_EVERY == 0) {
+        ingress_reclaim(ingress, &submit->garbage);
+        ingress_resize_relocking(ingress);
+    }
+    lnw_status status = LNW_OK;
+    while (status == LNW_OK) {
+        status = check(submit);
+        if (status != LNW_OK)
+            lock_release(&ingress->admission.lock);
+        else
+            status = supply_relocking(submit, room);
+    }
+    return status == LNW_RUNNING ? LNW_OK : status;
+}
+
+static void count_for_key(struct submit *submit, struct extras *extras)
+{
+    struct ingress *ingress = &submit->stripe->ingress;
+    extras->key_entry = ingress_find_key(ingress, submit->job->key);
+    if (!extras->key_entry) {
+        extras->key_entry = submit->key_entry;
+        submit->key_entry = NULL;
+        ingress_add_key(ingress, extras->key_entry, submit->job->key);
+    }
+    extras->key_entry->jobs++;
+}
+
+static void fill_extras(struct submit *submit, struct room room, lnw_key key, struct extras *extras)
+{
+    const lnw_job *job = submit->job;
+    struct ingress *ingress = &submit->stripe->ingress;
+    extras->unordered = job->unordered;
+    extras->urgent = job->urgent;
+    extras->unique = job->task->unique != LNW_UNIQUE_NO;
+    extras->merges = job->task->unique == LNW_UNIQUE_MERGE;
+    extras->droppable = ingress->drops && !room.allowance && !job->urgent;
+    extras->has_preconditions = job->group || task_has_preconditions(job->task);
+    extras->drain_depth = (uint8_t)drain_depth(submit);
+    extras->group = job->group;
+    extras->allowance = room.allowance;
+    extras->context = submit->context;
+    extras->taken = job->transfer ? &submit->taken : NULL;
+    if (is_counted(submit))
+        count_for_key(submit, extras);
+    if (extras->group && extras_are_in_tables(extras))
+        group_retain(extras->group);
+    if (extras->has_preconditions || extras->unique || extras->droppable) {
+        extras->claim.key = key;
+        extras->task = job->task;
+    }
+    if (extras->droppable || job->task->expire_after)
+        extras->accepted_at = timers_now(submit->shared->timers);
+    if (extras->droppable)
+        atomic_init(&extras->drop_state, DROP_ALLOWED);
+    if ((extras->unique || extras->droppable) && ingress_register(ingress, extras)) {
+        submit->has_replaced = true;
+        stay_in_flight(submit);
+    }
+}
+
+/* After enter(): makes the job's record and gives it a credit. False if its group must grow. */
+static bool make_record(struct submit *submit, struct room room, struct record *out)
+{
+    struct admission_shard *shard = &submit->stripe->ingress.admission;
+    *out = record_of(submit->job, counter_read(&shard->admitted));
+    if (needs_extras(submit, room)) {
+        extras_init(submit->extras);
+        if (submit->job->group && !group_join(submit->job->group, submit->extras))
+            return false;
+        fill_extras(submit, room, out->key, submit->extras);
+        out->extras = submit->extras;
+        submit->extras = NULL;
+    }
+    if (room.is_forced)
+        admission_force(&submit->shared->admission, shard);
+    shard->allowed += room.allowance != NULL;
+    return true;
+}
+
+static lnw_status admit(struct submit *submit, struct room room)
+{
+    struct ingress *ingress = &submit->stripe->ingress;
     struct record job;
-    if (!stripe_reserve_job(stripe) || !rider_attach(stripe, &submit->request, overdraft, &job)) {
-        lock_release(&stripe->gate.lock);
-        return LNW_ENOMEM;
+    for (;;) {
+        lnw_status status = enter(submit, room);
+        if (status != LNW_OK)
+            return status;
+        if (make_record(submit, room, &job))
+            break;
+        lock_release(&ingress->admission.lock);
+        if (!group_grow(submit->job->group))
+            return LNW_ENOMEM;
     }
-    stripe->gate.allowed += overdraft != NULL;
-    if (submit->request.job->urgent)
-        atomic_store_explicit(&stripe->urgent_until, stripe->jobs_in.written + 1,
+    if (submit->job->urgent)
+        atomic_store_explicit(&ingress->urgent_until, ingress->queue.written + 1,
                               memory_order_relaxed);
-    if (submit->request.replaced)
-        begin_visit(submit);
-    return submit_enqueue(stripe, job);
+    /* Its leftovers go back to the pools after the job may have ended. */
+    if (submit->extras || submit->key_entry || submit->garbage.extras)
+        stay_in_flight(submit);
+    return submit_enqueue_and_unlock(submit->stripe, job);
 }
 
-static lnw_status admit_on_reserve(struct submit *submit)
+static lnw_status admit_by_force(struct attempt *attempt)
 {
-    _Atomic(size_t) *overdraft = &submit->exec->urgent_overdraft;
-    if (!room_overdraw(overdraft,
-                       atomic_load_explicit(&submit->exec->urgent_reserve, memory_order_relaxed)))
+    return admit(CONTAINER_OF(attempt, struct submit, attempt), (struct room){.is_forced = true});
+}
+
+static lnw_status admit_on_urgent_reserve(struct submit *submit)
+{
+    struct backpressure *backpressure = submit->shared->backpressure;
+    _Atomic(size_t) *allowance = &backpressure->urgent_allowance;
+    if (!allowance_take(allowance,
+                        atomic_load_explicit(&backpressure->urgent_reserve, memory_order_relaxed)))
         return LNW_EFULL;
-    lnw_status status = admit(submit, overdraft);
+    lnw_status status = admit(submit, (struct room){.allowance = allowance});
     if (status != LNW_OK)
-        atomic_fetch_sub_explicit(overdraft, 1, memory_order_relaxed);
+        allowance_give_back(allowance);
     return status;
 }
 
-/* Admits the job by any means that does not wait: room, the urgent reserve, or another job's room.
- */
-static lnw_status find_room(void *context)
+/* The job goes beyond the limit, which its parent's end then makes up for. */
+static lnw_status admit_in_place_of(struct submit *submit, struct run *parent)
 {
-    struct submit *submit = context;
-    const lnw_job *job = submit->request.job;
-    lnw_status status = admit(submit, NULL);
-    if (status == LNW_EFULL && job->urgent)
-        status = admit_on_reserve(submit);
-    while (status == LNW_EFULL && !job->no_wait &&
-           atomic_load_explicit(&submit->exec->when_full, memory_order_relaxed) ==
-               LNW_FULL_DROP_OLDEST &&
-           room_drop_oldest(submit->exec))
-        status = admit(submit, NULL);
+    if (!parent || parent->kind != RUNS_JOB || parent->progress.has_passed_room ||
+        !backpressure_may_force(submit->shared))
+        return LNW_EFULL;
+    lnw_status status = admit_by_force(&submit->attempt);
+    parent->progress.has_passed_room = status == LNW_OK;
+    return status;
+}
+
+static lnw_when_full policy_of(const struct submit *submit)
+{
+    return atomic_load_explicit(&submit->shared->backpressure->when_full, memory_order_relaxed);
+}
+
+/* Admits the job by any means that does not wait. */
+static lnw_status find_room(struct attempt *attempt)
+{
+    struct submit *submit = CONTAINER_OF(attempt, struct submit, attempt);
+    lnw_status status = admit(submit, (struct room){false, NULL});
+    if (status == LNW_EFULL && submit->job->urgent)
+        status = admit_on_urgent_reserve(submit);
+    if (status == LNW_EFULL)
+        status = admit_in_place_of(submit, parent_in(submit->shared));
+    if (status == LNW_EFULL && !submit->job->no_wait && !attempt->is_stuck &&
+        policy_of(submit) == LNW_FULL_DROP_OLDEST) {
+        stay_in_flight(submit);
+        attempt->admit = admit_by_force;
+        status = backpressure_displace(submit->shared, attempt);
+        attempt->admit = find_room;
+    }
     return status;
 }
 
 /* Under both locks. Jobs queued before the counting began could be the key's. */
-static bool is_known_to_be_jobless(struct stripe *stripe, lnw_key key)
+static bool may_run_on_caller(struct submit *submit)
 {
-    const struct registry *registry = &stripe->registry;
-    rider_reap(stripe);
-    return registry->counting && stripe->jobs.taken >= registry->counting_since &&
-           !keymap_find(&registry->counts, key);
-}
-
-/* Under both locks: whether the key has no job anywhere in the stripe. */
-static bool has_nothing_to_overtake(struct stripe *stripe, const lnw_job *job)
-{
-    bool none_queued = job->unordered || is_known_to_be_jobless(stripe, job->key);
-    return none_queued && serve_is_free(stripe, job->key, job->unordered);
-}
-
-/* Under both locks. */
-static lnw_status admit_for_caller(struct submit *submit, struct job *out)
-{
-    struct exec *exec = submit->exec;
     struct stripe *stripe = submit->stripe;
-    lnw_status status = check_door(submit);
+    struct ingress *ingress = &stripe->ingress;
+    lnw_key key = submit->job->key;
+    stripe_vacate_direct(stripe);
+    if (!stripe_can_run_direct(stripe) || submit->job->unordered)
+        return stripe_can_run_direct(stripe);
+    ingress_reclaim(ingress, &submit->garbage);
+    return ingress->counts_keys && stripe->jobs.taken >= ingress->counting_since &&
+           !ingress_find_key(ingress, key) && !lane_find(&stripe->lanes, key, false);
+}
+
+/* On LNW_OK the job is admitted, and the stripe is locked with nothing running direct. */
+static lnw_status admit_for_caller(struct submit *submit, struct room room, struct job *out)
+{
+    struct stripe *stripe = submit->stripe;
+    struct ingress *ingress = &stripe->ingress;
+    lock_acquire(&stripe->lock);
+    stripe_maintain_relocking(stripe);
+    stripe_unlock(stripe);
+    if (!get_nodes(submit, true) || (submit->job->group && !group_grow(submit->job->group)))
+        return LNW_ENOMEM;
+    lnw_status status = enter(submit, room);
     if (status != LNW_OK)
         return status;
-    size_t limit = (size_t)atomic_load_explicit(&exec->admission.limit, memory_order_relaxed);
-    if (!has_nothing_to_overtake(stripe, submit->request.job) ||
-        !room_overdraw(&exec->full_overdraft, MAX_OF(limit, LNW_WORKERS_MAX)))
-        return LNW_EFULL;
-    if (!rider_attach(stripe, &submit->request, &exec->full_overdraft, &out->record)) {
-        atomic_fetch_sub_explicit(&exec->full_overdraft, 1, memory_order_relaxed);
-        return LNW_ENOMEM;
+    lock_acquire(&stripe->lock);
+    bool is_admitted = may_run_on_caller(submit) && make_record(submit, room, &out->record);
+    if (is_admitted) {
+        admission_take_credit(&ingress->admission);
+        out->position = -(int64_t)++ingress->caller_runs;
     }
-    stripe->gate.allowed++;
-    admission_take_credit(&stripe->gate);
-    atomic_fetch_add_explicit(&stripe->unqueued, 1, memory_order_relaxed);
-    out->position = -(int64_t)++stripe->caller_runs;
-    return LNW_OK;
+    lock_release(&ingress->admission.lock);
+    if (!is_admitted)
+        stripe_unlock(stripe);
+    return is_admitted ? LNW_OK : LNW_EFULL;
+}
+
+/* With the stripe locked, which it unlocks. */
+static void serve_on_caller(struct stripe *stripe, struct run *run, const struct job *job)
+{
+    struct service service = {.pick.run = run};
+    run->budget = 0; /* the release is left to a worker, even if the job is replaced unrun */
+    pick_direct(stripe, run, *job);
+    if (key_begin_attempt(run))
+        serve_job(&service);
+    stripe_leave(stripe);
+    if (phase_of(stripe->shared) != PHASE_RUNNING)
+        keys_check_finished(stripe->shared);
 }
 
 static lnw_status run_on_caller(struct submit *submit)
 {
-    struct stripe *stripe = submit->stripe;
+    struct shared *shared = submit->shared;
+    struct room room = {.allowance = &shared->backpressure->full_allowance};
+    size_t limit = (size_t)atomic_load_explicit(&shared->admission.limit, memory_order_relaxed);
     struct job job;
-    lock_acquire(&stripe->lock);
-    lock_acquire(&stripe->gate.lock);
-    lnw_status status = admit_for_caller(submit, &job);
-    lock_release(&stripe->gate.lock);
-    if (status == LNW_OK) {
-        struct run run = {.stripe = stripe};
-        run_enter(&run, submit->exec->sched, &submit->exec->hooks);
-        run.budget = 0; /* the release is left to a worker, even if the job is replaced unrun */
-        serve_on_caller(&run, &job);
-        run_leave(&run);
+    if (!allowance_take(room.allowance, MAX_OF(limit, LNW_WORKERS_MAX)))
+        return LNW_EFULL;
+    lnw_status status = admit_for_caller(submit, room, &job);
+    if (status != LNW_OK) {
+        allowance_give_back(room.allowance);
+        return status;
     }
-    stripe_leave(stripe);
-    return status;
+    struct run run = {.stripe = submit->stripe};
+    jmp_buf after_fork;
+    if (setjmp(after_fork))
+        return LNW_EFORKED;
+    run_enter(&run, shared->sched, &shared->hooks, &after_fork);
+    serve_on_caller(submit->stripe, &run, &job);
+    run_leave(&run);
+    return LNW_OK;
 }
 
 static lnw_status follow_full_policy(struct submit *submit)
 {
-    struct exec *exec = submit->exec;
-    const lnw_job *job = submit->request.job;
-    if (job->no_wait || !exec->crew || run_is_inside(exec->sched))
+    struct shared *shared = submit->shared;
+    if (submit->job->no_wait || !shared->has_threads || run_is_inside(shared->sched))
         return LNW_EFULL;
-    begin_visit(submit);
+    stay_in_flight(submit);
     lnw_status status = LNW_EFULL;
-    if (!job->transfer &&
-        atomic_load_explicit(&exec->when_full, memory_order_relaxed) == LNW_FULL_RUN_ON_CALLER)
+    if (!submit->job->transfer && !submit->attempt.is_stuck &&
+        policy_of(submit) == LNW_FULL_RUN_ON_CALLER)
         status = run_on_caller(submit);
-    return status == LNW_EFULL ? room_wait(exec, find_room, submit) : status;
+    if (status == LNW_EFULL)
+        status = backpressure_wait(shared, &submit->attempt);
+    return status == LNW_EDEADLK ? admit_in_place_of(submit, run_innermost) : status;
 }
 
-static unsigned least_loaded(const struct exec *exec)
+/* Has the room hook follow a refusal. True if room may have come before the request could be seen.
+ */
+static bool ask_for_room_hook(struct submit *submit, lnw_status refusal)
+{
+    if (!submit->shared->hooks.room)
+        return false;
+    if (refusal == LNW_EKEYFULL && submit->has_asked_for_key_room) {
+        lock_await_release(&submit->stripe->lock);
+        return true;
+    }
+    return (refusal == LNW_EFULL || refusal == LNW_ETIMEDOUT) &&
+           backpressure_ask(submit->shared,
+                            submit->attempt.is_stuck ? ROOM_FOR_STUCK_HOOK : ROOM_FOR_HOOK);
+}
+
+static lnw_status admit_or_refuse(struct submit *submit)
+{
+    struct shared *shared = submit->shared;
+    bool counts_keys = atomic_load_explicit(&shared->counts_keys, memory_order_relaxed);
+    if (submit->job->task->interrupt && shared->interrupter &&
+        interrupter_start(shared->interrupter) != LNW_OK)
+        return LNW_ENOMEM;
+    /* This only spares a second hold of the lock, so a failure can wait. */
+    if (counts_keys || job_needs_extras(shared, submit->job))
+        get_nodes(submit, false);
+    lnw_status status = find_room(&submit->attempt);
+    if (status == LNW_EFULL)
+        status = follow_full_policy(submit);
+    while (UNLIKELY(status != LNW_OK) && ask_for_room_hook(submit, status)) {
+        lnw_status again = find_room(&submit->attempt);
+        status = again == LNW_EFULL && status == LNW_ETIMEDOUT ? status : again;
+    }
+    return status;
+}
+
+static bool preconditions_are_valid(const lnw_task *task)
+{
+    return (task->timeout | task->expire_after) >= 0 && limit_is_valid(&task->limit);
+}
+
+static SLOW_PATH lnw_status submit_to(struct stripe *stripe, const lnw_job *described)
+{
+    /* The description may live in `arg`, and be freed as soon as the job is accepted. */
+    const lnw_job job = *described;
+    struct shared *shared = stripe->shared;
+    struct ingress *ingress = &stripe->ingress;
+    if (task_has_preconditions(job.task) && !preconditions_are_valid(job.task))
+        return LNW_EINVAL;
+    struct submit submit = {
+        .attempt.admit = find_room, .shared = shared, .stripe = stripe, .job = &job};
+    submit.context = context_capture(&shared->hooks);
+    lnw_status status = admit_or_refuse(&submit);
+    if (status == LNW_EFORKED)
+        return LNW_OK; /* the job has run, and this is the child that it forked */
+    if (status != LNW_OK) {
+        atomic_fetch_add_explicit(status == LNW_EEXIST ? &ingress->skipped : &ingress->refused, 1,
+                                  memory_order_relaxed);
+    }
+    if (submit.has_replaced) {
+        pool_wake(stripe->mailbox.pool, ROLE_JOBS);
+        event_signal(&shared->interrupts);
+    }
+    if (submit.extras)
+        lnw_pool_put(shared->pools[POOL_OF_EXTRAS], submit.extras);
+    if (submit.key_entry)
+        lnw_pool_put(shared->pools[POOL_OF_KEY_ENTRIES], submit.key_entry);
+    if (submit.garbage.extras)
+        garbage_free(&submit.garbage, shared->pools[POOL_OF_EXTRAS],
+                     shared->pools[POOL_OF_KEY_ENTRIES]);
+    if (status != LNW_OK)
+        context_drop(&shared->hooks, submit.context);
+    if (submit.is_in_flight)
+        in_flight_leave(&ingress->in_flight);
+    if (status == LNW_OK && job.transfer)
+        event_wait(&submit.taken, 0, LNW_NEVER);
+    return status;
+}
+
+static unsigned least_loaded(const struct shared *shared)
 {
     unsigned best = 0;
-    int64_t fewest = INT64_MAX;
-    for (unsigned i = 0; i < exec->stripe_count; i++) {
-        struct stripe *stripe = &exec->stripes[i];
-        int64_t live =
-            (int64_t)(atomic_load_explicit(&stripe->jobs_in.published, memory_order_relaxed) -
-                      atomic_load_explicit(&stripe->ended, memory_order_relaxed)) +
-            atomic_load_explicit(&stripe->unqueued, memory_order_relaxed);
+    uint64_t fewest = UINT64_MAX;
+    for (unsigned i = 0; i < shared->stripe_count; i++) {
+        uint64_t live = stripe_live_jobs(&shared->stripes[i]);
         if (live < fewest) {
             fewest = live;
             best = i;
@@ -188,56 +496,32 @@ static unsigned least_loaded(const struct exec *exec)
     return best;
 }
 
-static struct stripe *place_unordered(const struct exec *exec)
+static struct stripe *place_unordered(const struct shared *shared)
 {
     static THREAD_LOCAL uint32_t placed;
-    lnw_placement placement = atomic_load_explicit(&exec->placement, memory_order_relaxed);
+    lnw_placement placement = atomic_load_explicit(&shared->placement, memory_order_relaxed);
     unsigned choice = thread_number();
     if (placement == LNW_PLACE_ROUND_ROBIN)
         choice += placed++;
     else if (placement == LNW_PLACE_RANDOM)
         choice = (unsigned)hash_of((uint64_t)choice << 32 | placed++);
     else if (placement == LNW_PLACE_LEAST_LOADED)
-        choice = least_loaded(exec);
-    return &exec->stripes[choice % exec->stripe_count];
+        choice = least_loaded(shared);
+    return &shared->stripes[choice % shared->stripe_count];
 }
 
-static SLOW_PATH lnw_status submit_to(struct stripe *stripe, const lnw_job *described,
-                                      struct observer *observer)
+lnw_status submit_job(struct shared *shared, const lnw_job *job)
 {
-    /* The description may live in `arg`, and be freed as soon as the job is accepted. */
-    const lnw_job job = *described;
-    struct exec *exec = stripe->exec;
-    struct submit submit = {
-        {&job, observer, context_capture(&exec->hooks), {0}, false}, exec, stripe, false};
-    lnw_status status = find_room(&submit);
-    if (status == LNW_EFULL)
-        status = follow_full_policy(&submit);
-    if (status != LNW_OK) {
-        atomic_fetch_add_explicit(status == LNW_EEXIST ? &stripe->skipped : &stripe->refused, 1,
-                                  memory_order_relaxed);
-        context_drop(&exec->hooks, submit.request.context);
-    }
-    if (submit.request.replaced)
-        exec_review_key(stripe, job.key);
-    if (submit.visiting)
-        in_flight_leave(&stripe->in_flight);
-    if (status == LNW_OK && job.transfer)
-        event_wait(&submit.request.taken, 0, LNW_NEVER);
-    return status;
+    struct stripe *stripe = job->unordered ? place_unordered(shared) : stripe_of(shared, job->key);
+    if (!job->urgent && !job->transfer && !job->group && submit_enter_plain(stripe, job->task))
+        return submit_enqueue_and_unlock(
+            stripe, record_of(job, counter_read(&stripe->ingress.admission.admitted)));
+    return submit_to(stripe, job);
 }
 
-lnw_status submit_job(struct exec *exec, const lnw_job *job, struct observer *observer)
+SLOW_PATH lnw_status submit_keyed_slowly(struct shared *shared, lnw_key key, const lnw_task *task,
+                                         void *arg, bool no_wait)
 {
-    struct stripe *stripe = job->unordered ? place_unordered(exec) : stripe_of(exec, job->key);
-    if (!job->urgent && !job->transfer && !observer && submit_enter_plain(stripe, job->task))
-        return submit_enqueue(stripe, record_of(job, counter_read(&stripe->gate.admitted)));
-    return submit_to(stripe, job, observer);
-}
-
-SLOW_PATH lnw_status submit_in_full(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
-                                    bool no_wait)
-{
-    return submit_to(stripe_of(exec, key),
-                     &(lnw_job){.key = key, .task = task, .arg = arg, .no_wait = no_wait}, NULL);
+    return submit_to(stripe_of(shared, key),
+                     &(lnw_job){.key = key, .task = task, .arg = arg, .no_wait = no_wait});
 }

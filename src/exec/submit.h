@@ -1,46 +1,56 @@
-/* The executor's door. The caller has checked the arguments. */
+/* Admitting a job to its stripe, or refusing it. The caller has checked the arguments, but for the
+ * task's timeout, expiry and limit. */
 #ifndef EXEC_SUBMIT_H
 #define EXEC_SUBMIT_H
 
 #include "exec/stripe.h"
 
-/* Any job. `observer` may be NULL. */
-lnw_status submit_job(struct exec *exec, const lnw_job *job, struct observer *observer);
-lnw_status submit_in_full(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
-                          bool no_wait);
+/* Any job. */
+lnw_status submit_job(struct shared *shared, const lnw_job *job);
 
-/* Under the gate, with a credit and a reserved slot. Lets go of the gate. */
-FAST_PATH lnw_status submit_enqueue(struct stripe *stripe, struct record job)
+lnw_status submit_keyed_slowly(struct shared *shared, lnw_key key, const lnw_task *task, void *arg,
+                               bool no_wait);
+
+/* Lets go of the ingress, marks the stripe ready and wakes a worker. Always LNW_OK. */
+lnw_status submit_unlock_and_notify(struct stripe *stripe);
+
+/* Under the ingress's lock, with a credit and a reserved slot. Lets go of the lock. */
+FAST_PATH lnw_status submit_enqueue_and_unlock(struct stripe *stripe, struct record job)
 {
-    *(struct record *)queue_push(&stripe->jobs_in, sizeof job) = job;
-    admission_take_credit(&stripe->gate);
+    struct ingress *ingress = &stripe->ingress;
+    *(struct record *)queue_push(&ingress->queue, sizeof job) = job;
+    admission_take_credit(&ingress->admission);
     if (UNLIKELY(run_innermost))
-        run_innermost->fed = stripe;
-    queue_publish(&stripe->jobs_in);
-    return stripe_leave_gate(stripe);
+        run_innermost->has_submitted = true;
+    queue_publish(&ingress->queue);
+    /* Seq_cst: see ingress_rearm(). */
+    if (UNLIKELY(!atomic_load_explicit(&ingress->notified, memory_order_seq_cst)))
+        return submit_unlock_and_notify(stripe);
+    lock_release(&ingress->admission.lock);
+    return LNW_OK;
 }
 
-/* Locks the gate, if a job of this task can go through at once and with no rider. */
+/* Locks the ingress, if a job of this task can go through at once and with no extras. */
 FAST_PATH bool submit_enter_plain(struct stripe *stripe, const lnw_task *task)
 {
-    if (UNLIKELY(task->unique || !lock_try(&stripe->gate.lock)))
+    struct ingress *ingress = &stripe->ingress;
+    if (UNLIKELY(task->unique || task_has_preconditions(task) ||
+                 !lock_try(&ingress->admission.lock)))
         return false;
-
-    if (LIKELY(admission_is_open(&stripe->gate) && queue_has_room(&stripe->jobs_in) &&
-               !stripe->registering))
+    if (LIKELY(admission_is_open(&ingress->admission) && queue_has_room(&ingress->queue)))
         return true;
-    lock_release(&stripe->gate.lock);
+    lock_release(&ingress->admission.lock);
     return false;
 }
 
 /* Every call in here is a tail call, so the usual case saves no register. */
-FAST_PATH lnw_status submit_keyed(struct exec *exec, lnw_key key, const lnw_task *task, void *arg,
-                                  bool no_wait)
+FAST_PATH lnw_status submit_keyed(struct shared *shared, lnw_key key, const lnw_task *task,
+                                  void *arg, bool no_wait)
 {
-    struct stripe *stripe = stripe_of(exec, key);
+    struct stripe *stripe = stripe_of(shared, key);
     if (submit_enter_plain(stripe, task))
-        return submit_enqueue(stripe, (struct record){key, task, arg, NULL});
-    return submit_in_full(exec, key, task, arg, no_wait);
+        return submit_enqueue_and_unlock(stripe, (struct record){key, task, arg, NULL});
+    return submit_keyed_slowly(shared, key, task, arg, no_wait);
 }
 
 #endif

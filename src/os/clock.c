@@ -32,11 +32,6 @@ lnw_ns clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
-lnw_ns clock_process_cpu(void)
-{
-    return clock_read(CLOCK_PROCESS_CPUTIME_ID);
-}
-
 #if defined(__x86_64__)
 
 #define WINDOW LNW_US(3)

@@ -42,9 +42,6 @@ FAST_PATH lnw_ns clock_upper_bound(void)
     return clock_reanchor();
 }
 
-/* The CPU time that the whole process has used. */
-lnw_ns clock_process_cpu(void);
-
 static inline lnw_ns time_add(lnw_ns base, lnw_ns delay)
 {
     lnw_ns sum;

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -104,6 +105,25 @@ lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
 void thread_join(pthread_t thread)
 {
     UNCANCELLABLE(pthread_join(thread, NULL));
+}
+
+bool thread_try_join(pthread_t thread)
+{
+    int error;
+    UNCANCELLABLE(error = pthread_tryjoin_np(thread, NULL));
+    return error == 0;
+}
+
+void thread_move(pthread_t thread, unsigned cpu)
+{
+    bind_thread(thread, &cpu);
+}
+
+uint64_t thread_sleeps(void)
+{
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    return (uint64_t)usage.ru_nvcsw;
 }
 
 void thread_sharpen_sleeps(void)

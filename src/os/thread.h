@@ -25,6 +25,15 @@ lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
 /* Unlike pthread_join(), it is no cancellation point. */
 void thread_join(pthread_t thread);
 
+/* Joins it only if it has exited, its thread-local destructors included. */
+bool thread_try_join(pthread_t thread);
+
+/* Moves a thread that was started on one CPU to another. */
+void thread_move(pthread_t thread, unsigned cpu);
+
+/* How often the calling thread has gone to sleep. Being preempted does not count. */
+uint64_t thread_sleeps(void);
+
 /* Makes the calling thread's timed sleeps end on time, without the kernel's 50 us of slack. */
 void thread_sharpen_sleeps(void);
 
@@ -33,7 +42,7 @@ void thread_sleep(lnw_ns duration);
 /* The kernel's id of the calling thread. */
 pid_t thread_id(void);
 
-enum thread_state { THREAD_RUNNABLE, THREAD_ASLEEP, THREAD_UNKNOWN };
+enum thread_state { THREAD_UNKNOWN, THREAD_RUNNABLE, THREAD_ASLEEP };
 
 /* Asks /proc, which tells a thread that sleeps from one that was preempted. */
 enum thread_state thread_state(pid_t id);

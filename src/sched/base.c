@@ -2,9 +2,15 @@
 #include <string.h>
 
 #include <lanewheel/base.h>
+#include <lanewheel/version.h>
 
 #include "os/machine.h"
 #include "util/hash.h"
+
+const char *lnw_version(void)
+{
+    return LNW_VERSION;
+}
 
 const char *lnw_strerror(lnw_status status)
 {

@@ -1,12 +1,46 @@
-/* Who turns the crank: the timer thread, or a caller inside a poll, an advance or a wait. */
-#include "os/thread.h"
-#include "sched/scheduler.h"
+/* The timer thread's loop, the driver's, and the calls that drive. */
+#include "sched/drive.h"
 
-/* Turns the wheel once. Returns when the upkeep needs the next turn. */
-static lnw_ns crank(lnw_sched *sched, lnw_ns now)
+#include "os/thread.h"
+
+#define TRIM_PAUSE LNW_SEC(1)
+
+/* No trim is planned until a pool asks, so an idle scheduler sleeps for good. */
+void sched_note_surplus(void *self)
 {
+    lnw_sched *sched = self;
+    if (!atomic_exchange_explicit(&sched->trim.is_wanted, true, memory_order_acq_rel))
+        alarm_ring(&sched->alarm);
+}
+
+/* One slice, so that the timers tick in between. */
+static void trim_a_little(lnw_sched *sched, lnw_ns now)
+{
+    struct trim *trim = &sched->trim;
+    lnw_pool *pool = sched_pool(sched, trim->pool);
+    pool_flush(pool);
+    enum pool_decay answer = pool_decay(pool);
+    trim->goes_again |= answer == POOL_LOOK_LATER;
+    if (answer == POOL_GO_ON || ++trim->pool < POOL_COUNT)
+        return;
+    trim->at = trim->goes_again ? time_add(now, TRIM_PAUSE) : LNW_NEVER;
+    atomic_store_explicit(&sched->exec.shared.is_trimming, trim->goes_again, memory_order_relaxed);
+    trim->pool = 0;
+    trim->goes_again = false;
+}
+
+/* Ticks the timers once. Returns when trimming needs the next tick. */
+static lnw_ns tick(lnw_sched *sched, lnw_ns now)
+{
+    struct trim *trim = &sched->trim;
     timers_tick(&sched->timers, now);
-    return upkeep(sched, now);
+    if (trim->at <= now)
+        trim_a_little(sched, now);
+    if (trim->at == LNW_NEVER && atomic_load_explicit(&trim->is_wanted, memory_order_relaxed)) {
+        atomic_exchange_explicit(&trim->is_wanted, false, memory_order_acq_rel);
+        trim->at = now;
+    }
+    return trim->at;
 }
 
 void *timer_thread_main(void *self)
@@ -19,46 +53,66 @@ void *timer_thread_main(void *self)
             return NULL;
         timers_awake(&sched->timers);
         lnw_ns now = clock_now();
-        lnw_ns next = timers_plan_sleep(&sched->timers, now, crank(sched, now));
+        lnw_ns next = timers_plan_sleep(&sched->timers, now, tick(sched, now));
         if (next > now)
             event_wait(&sched->alarm.event, seen, next);
     }
 }
 
-/* Runs callbacks until none is ready, the budget is spent or the goal, if any, is reached. Returns
- * when there is work next: at most the present, if some is left. */
-static lnw_ns drive(lnw_sched *sched, int64_t *budget, const struct goal *goal, lnw_ns deadline)
+/* What one call may drive for. */
+struct drive {
+    int64_t budget;
+    const struct goal *goal; /* optional */
+    lnw_ns deadline;
+};
+
+static void serve_slice(lnw_sched *sched, const struct goal *goal)
+{
+    /* Without the memory to pass other keys' timers, it runs them. */
+    if (!goal || !goal->only_timers_of ||
+        !dispatch_timers_of(&sched->exec.driver, *goal->only_timers_of))
+        exec_drive(&sched->exec);
+}
+
+static bool may_go_on(lnw_sched *sched, const struct drive *drive, lnw_ns now)
+{
+    return exec_budget(&sched->exec) > 0 && now <= drive->deadline &&
+           !(drive->goal && drive->goal->is_reached(drive->goal->context));
+}
+
+static lnw_ns tick_and_serve(lnw_sched *sched, struct drive *drive)
 {
     struct exec *exec = &sched->exec;
+    lnw_ns now;
+    lnw_ns trim_at;
+    for (bool goes_on = true;; goes_on = may_go_on(sched, drive, now)) {
+        now = timers_now(&sched->timers);
+        trim_at = tick(sched, now);
+        if (!goes_on || !exec_has_work(exec))
+            break;
+        serve_slice(sched, drive->goal);
+    }
+    drive->budget = exec_end_drive(exec);
+    return timers_plan_sleep(&sched->timers, now, exec_has_work(exec) ? now : trim_at);
+}
+
+/* Runs callbacks until none is ready, the budget is spent or the goal is reached. Returns when
+ * there is work next: at most the present, if some is left. In the child of a callback that forked
+ * it returns LNW_NEVER. */
+static lnw_ns drive(lnw_sched *sched, struct drive *drive)
+{
+    jmp_buf after_fork;
+    if (setjmp(after_fork))
+        return LNW_NEVER;
     alarm_hush(&sched->alarm);
     timers_awake(&sched->timers);
-    run_enter(&exec->driver, sched, &exec->hooks);
-    exec->driver.budget = *budget;
-    lnw_ns now;
-    lnw_ns upkeep_at;
-    bool has_work;
-    do {
-        now = timers_now(&sched->timers);
-        exec_attend(exec);
-        upkeep_at = crank(sched, now);
-        has_work = exec_drive(exec);
-    } while (has_work && exec->driver.budget > 0 && now <= deadline &&
-             !(goal && goal->is_reached(goal->context)));
-    *budget = exec->driver.budget;
-    if (has_work) {
-        /* A last turn and an empty slice find out whether any is really left. */
-        exec->driver.budget = 0;
-        upkeep_at = crank(sched, now);
-        has_work = exec_drive(exec);
-    }
-    run_leave(&exec->driver);
-    return timers_plan_sleep(&sched->timers, now, has_work ? now : upkeep_at);
+    exec_begin_drive(&sched->exec, drive->budget, &after_fork);
+    return tick_and_serve(sched, drive);
 }
 
 static lnw_ns drive_freely(lnw_sched *sched, const struct goal *goal, lnw_ns deadline)
 {
-    int64_t budget = INT64_MAX;
-    return drive(sched, &budget, goal, deadline);
+    return drive(sched, &(struct drive){INT64_MAX, goal, deadline});
 }
 
 lnw_status sched_begin_wait(lnw_sched *sched, lnw_ns timeout)
@@ -98,8 +152,8 @@ static lnw_status sleep_until_reached(const struct goal *goal, lnw_ns deadline)
 /* Whether a virtual wait with no timeout gets anywhere by moving the clock. */
 static bool needs_time(lnw_sched *sched, const struct goal *goal)
 {
-    return (goal->needs_time && goal->needs_time(goal->context)) || sched->retry_at != LNW_NEVER ||
-           timers_lack_memory(&sched->timers);
+    return (goal->needs_time && goal->needs_time(goal->context)) ||
+           exec_lacks_memory(&sched->exec) || timers_lack_memory(&sched->timers);
 }
 
 static lnw_status drive_until_reached(lnw_sched *sched, const struct goal *goal, lnw_ns deadline)
@@ -109,6 +163,8 @@ static lnw_status drive_until_reached(lnw_sched *sched, const struct goal *goal,
         uint32_t seen = event_read(&sched->alarm.event);
         lnw_ns next = drive_freely(sched, goal, deadline);
         lnw_ns now = timers_now(&sched->timers);
+        if (sched_check(sched) != LNW_OK)
+            return LNW_EFORKED;
         if (goal->is_reached(goal->context))
             return LNW_OK;
         if (is_virtual && (next <= now || event_read(&sched->alarm.event) != seen))
@@ -134,7 +190,7 @@ lnw_status sched_await(lnw_sched *sched, const struct goal *goal, lnw_ns timeout
     lnw_ns deadline = time_add(timers_now(&sched->timers), timeout);
     if (sched->config.mode != LNW_THREADED)
         return drive_until_reached(sched, goal, deadline);
-    exec_end_naps(&sched->exec);
+    end_batch_waits(&sched->exec.shared);
     return sleep_until_reached(goal, deadline);
 }
 
@@ -150,15 +206,15 @@ int lnw_poll(lnw_sched *sched, int budget)
         begin_drive(sched, sched && sched->config.mode != LNW_THREADED && budget > 0);
     if (status != LNW_OK)
         return status;
-    int64_t left = budget;
-    /* Virtual time has no descriptor to announce the chores that are left. */
+    struct drive poll = {budget, NULL, LNW_NEVER};
+    /* Virtual time has no descriptor to announce the wheel maintenance that is left. */
     bool is_virtual = sched->config.mode == LNW_VIRTUAL;
     lnw_ns next;
     do {
-        next = drive(sched, &left, NULL, LNW_NEVER);
-    } while (is_virtual && left > 0 && next <= timers_now(&sched->timers));
+        next = drive(sched, &poll);
+    } while (is_virtual && poll.budget > 0 && next <= timers_now(&sched->timers));
     sched_end_wait(sched);
-    return budget - (int)left;
+    return sched_check(sched) == LNW_OK ? budget - (int)poll.budget : LNW_EFORKED;
 }
 
 static lnw_status begin_clock_move(lnw_sched *sched, lnw_ns by)
@@ -180,7 +236,7 @@ lnw_status lnw_advance(lnw_sched *sched, lnw_ns by)
     }
     timers_set_virtual_now(&sched->timers, target);
     sched_end_wait(sched);
-    return LNW_OK;
+    return sched_check(sched);
 }
 
 lnw_status lnw_jump(lnw_sched *sched, lnw_ns by)

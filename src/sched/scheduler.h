@@ -1,5 +1,4 @@
-/* A scheduler: the executor and the timers, put together. The modes differ only in who turns the
- * wheel and serves the stripes. */
+/* A scheduler: the timers and the executor, put together. */
 #ifndef SCHED_SCHEDULER_H
 #define SCHED_SCHEDULER_H
 
@@ -7,8 +6,24 @@
 
 #include "exec/exec.h"
 #include "os/fork.h"
-#include "timer/timers.h"
 #include "util/in_flight.h"
+
+/* The settings in force. Some behave otherwise while they are at their defaults, and stay so when a
+ * program passes back what lnw_config_get() filled in. */
+struct settings {
+    lnw_config config;
+    bool has_default_max_jobs, has_default_max_workers, has_default_timer_reserve;
+};
+
+/* The driver's: giving idle memory back, a pool at a time. */
+struct trim {
+    _Atomic(bool) is_wanted; /* any thread: a pool has come to have a surplus */
+    lnw_ns at;
+    unsigned pool;
+    bool goes_again;
+};
+
+enum { POOL_COUNT = EXEC_POOL_COUNT + TIMER_POOL_COUNT };
 
 struct lnw_sched {
     struct exec exec;
@@ -25,15 +40,10 @@ struct lnw_sched {
     struct in_flight in_flight; /* the calls that tune, stop or wait */
     _Atomic(bool) halting;      /* the timer thread must exit */
     _Atomic(bool) driven;       /* without threads: a caller is driving */
-    _Atomic(bool) new_surplus;  /* a pool has come to have memory to give back */
+    struct trim trim;
 
-    pthread_mutex_t tuning; /* guards `tuned` */
-    lnw_config tuned;
-
-    /* The driver. */
-    lnw_ns trim_at, retry_at;
-    unsigned trimmed_pools; /* in this round of trimming */
-    bool trims_again;
+    struct mutex tuning; /* guards `settings` */
+    struct settings settings;
 };
 
 /* LNW_OK if a call may go ahead. */
@@ -44,32 +54,10 @@ static inline lnw_status sched_check(const lnw_sched *sched)
     return LIKELY(sched->fork_generation == fork_generation) ? LNW_OK : LNW_EFORKED;
 }
 
-/* config.c: fills in the defaults of a new scheduler's config. False if it is invalid. */
-bool config_complete(lnw_config *config);
-
-/* upkeep.c: what the driver does now and then. Returns when it next has some. */
-lnw_ns upkeep(lnw_sched *sched, lnw_ns now);
-void upkeep_note_surplus(void *self);
-
-/* drive.c */
-void *timer_thread_main(void *self);
-
-/* What a waiting call waits for. */
-struct goal {
-    bool (*is_reached)(void *context);
-    bool (*needs_time)(void *context); /* optional: whether an awaited job waits to retry */
-    void *context;
-    struct event *event; /* signalled when a worker may have reached it */
-};
-
-/* LNW_OK if the caller may wait or drive; sched_end_wait() must follow. */
-lnw_status sched_begin_wait(lnw_sched *sched, lnw_ns timeout);
-void sched_end_wait(lnw_sched *sched);
-
-/* Between those two: sleeps, or drives, until the goal is reached. LNW_OK or LNW_ETIMEDOUT. */
-lnw_status sched_await(lnw_sched *sched, const struct goal *goal, lnw_ns timeout);
-
-/* groups.c: NULL if the group is another scheduler's. */
-struct observer *group_observer(lnw_group *group, const lnw_sched *sched);
+static inline lnw_pool *sched_pool(const lnw_sched *sched, unsigned index)
+{
+    return index < EXEC_POOL_COUNT ? sched->exec.shared.pools[index]
+                                   : sched->timers.pools[index - EXEC_POOL_COUNT];
+}
 
 #endif

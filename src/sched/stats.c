@@ -10,8 +10,8 @@ lnw_status lnw_stats_get(lnw_sched *sched, lnw_stats *out)
     *out = (lnw_stats){.allocator_bytes = memory_allocated()};
     exec_report(&sched->exec, out);
     timers_report(&sched->timers, out);
-    for (int i = 0; i < POOL_COUNT; i++)
-        out->pool_bytes += pool_bytes(sched->exec.pools[i]);
+    for (unsigned i = 0; i < POOL_COUNT; i++)
+        out->pool_bytes += pool_bytes(sched_pool(sched, i));
     return LNW_OK;
 }
 
@@ -20,8 +20,8 @@ lnw_status lnw_stripe_depth(lnw_sched *sched, unsigned stripe, uint64_t *out)
     lnw_status status = sched_check(sched);
     if (status != LNW_OK)
         return status;
-    if (!out || stripe >= sched->exec.stripe_count)
+    if (!out || stripe >= sched->exec.shared.stripe_count)
         return LNW_EINVAL;
-    *out = exec_stripe_depth(&sched->exec, stripe);
+    *out = stripe_depth(&sched->exec.shared.stripes[stripe]);
     return LNW_OK;
 }

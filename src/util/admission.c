@@ -107,6 +107,11 @@ static bool is_plainly_full(struct admission *admission, int64_t kept)
     return era & DRY && admission_room(admission) <= kept && era == era_of(admission);
 }
 
+bool admission_is_full(struct admission *admission)
+{
+    return is_plainly_full(admission, 0);
+}
+
 static bool grant(struct admission *admission, struct admission_member *member, int64_t kept)
 {
     int64_t room = admission_room(admission);

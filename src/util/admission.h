@@ -59,6 +59,9 @@ bool admission_is_finished(struct admission *admission);
 /* Locks the member's shard with a credit in it, or leaves it unlocked and returns false. */
 bool admission_enter(struct admission *admission, unsigned member, bool may_use_reserve);
 
+/* Whether there is neither room nor a credit in any shard. */
+bool admission_is_full(struct admission *admission);
+
 /* How much more could be admitted, besides the credits that shards hold. Negative above the limit.
  */
 int64_t admission_room(struct admission *admission);

@@ -47,4 +47,16 @@ static inline void list_remove(struct list *link)
     *link = (struct list){NULL, NULL};
 }
 
+/* Moves all of `from` to the end of `list`. */
+static inline void list_splice(struct list *list, struct list *from)
+{
+    if (list_is_empty(from))
+        return;
+    from->next->previous = list->previous;
+    list->previous->next = from->next;
+    from->previous->next = list;
+    list->previous = from->previous;
+    list_init(from);
+}
+
 #endif

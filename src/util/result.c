@@ -34,12 +34,11 @@ struct next_step result_interpret(lnw_next result, const lnw_retry *retry, uint3
 
 void ends_report(uint64_t ended, const uint64_t ended_as[WHY_COUNT], lnw_stats *stats)
 {
-    uint64_t *totals[WHY_COUNT] = {[LNW_END_FAILED] = &stats->failed,
-                                   [LNW_END_CANCELLED] = &stats->cancelled,
-                                   [LNW_END_REPLACED] = &stats->replaced,
-                                   [LNW_END_SHUTDOWN] = &stats->shut_down,
-                                   [LNW_END_DROPPED] = &stats->dropped};
-    for (int why = LNW_END_FAILED; why <= LNW_END_DROPPED; why++) {
+    uint64_t *totals[WHY_COUNT] = {
+        [LNW_END_FAILED] = &stats->failed,     [LNW_END_CANCELLED] = &stats->cancelled,
+        [LNW_END_REPLACED] = &stats->replaced, [LNW_END_SHUTDOWN] = &stats->shut_down,
+        [LNW_END_DROPPED] = &stats->dropped,   [LNW_END_EXPIRED] = &stats->expired};
+    for (int why = LNW_END_FAILED; why <= LNW_END_EXPIRED; why++) {
         *totals[why] += ended_as[why];
         ended -= ended_as[why];
     }

@@ -6,8 +6,8 @@
 #include <lanewheel/task.h>
 
 /* Stands where an lnw_why would, while work has not ended. */
-#define WHY_UNDECIDED ((lnw_why)(LNW_END_DROPPED + 1))
-enum { WHY_COUNT = LNW_END_DROPPED + 2 };
+#define WHY_UNDECIDED ((lnw_why)(LNW_END_EXPIRED + 1))
+enum { WHY_COUNT = LNW_END_EXPIRED + 2 };
 
 /* What lnw_again(0) returns. Longer delays count up from here, above every int and unsigned. */
 #define AGAIN_AT_ONCE INT64_C(0x100000001)

@@ -28,7 +28,7 @@ SCENARIO(a_completion_is_the_attempts_result, EVERY_MODE)
     EVENTUALLY("a2");
     complete('a', lnw_again(0));
     EVENTUALLY("a3");
-    complete('a', LNW_FAILED);
+    complete('a', LNW_GIVE_UP);
     EXPECT("a:failed");
     pend(KEY, 'b');
     complete('b', LNW_STOP);

@@ -189,15 +189,16 @@ SCENARIO(a_paused_key_hands_cancelled_jobs_back_and_stays_paused, EVERY_MODE)
     EXPECT("");
 }
 
-SCENARIO(a_stop_ends_every_pause, EVERY_MODE)
+SCENARIO(a_drain_hands_a_paused_keys_jobs_back, EVERY_MODE)
 {
     START();
     assert_ok(lnw_pause(sched, KEY));
     submit(KEY, "a");
     EXPECT("");
     assert_ok(lnw_stop(sched, LNW_DRAIN));
+    EXPECT("a:shutdown");
+    assert_ok(lnw_join(sched, HANG));
     assert_int_equal(lnw_pause(sched, KEY), LNW_ESTOPPED);
-    EXPECT("a1 a:done");
 }
 
 #ifndef FRESH_KEYS

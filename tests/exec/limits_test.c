@@ -94,16 +94,17 @@ SCENARIO(waiting_submitters_all_get_in_and_never_pass_the_limit, WITH_THREADS)
 
 static lnw_next submit_another(const lnw_call *call, struct probe *self)
 {
-    self->answer = offer(call->key + 1, 'b');
+    (void)offer(call->key, 'b');
+    self->answer = offer(call->key + 1, 'c');
     return LNW_DONE;
 }
 
-SCENARIO(a_callback_that_submits_into_a_full_scheduler_is_refused, EVERY_MODE)
+SCENARIO(a_callbacks_second_submit_into_a_full_scheduler_is_refused, EVERY_MODE)
 {
     START(.max_jobs = 1);
     SCRIPT("a", .act = submit_another);
     submit(KEY, "a");
-    EXPECT("a1 a:done");
+    EXPECT("a1 a:done b1 b:done");
     assert_int_equal(probe('a')->answer, LNW_EFULL);
 }
 

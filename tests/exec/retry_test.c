@@ -62,14 +62,14 @@ SCENARIO(giving_up_fails_a_job_though_it_has_attempts_left, EVERY_MODE)
     EXPECT("p:failed a1 a:failed");
 }
 
-SCENARIO(again_counts_as_an_attempt_but_is_not_limited, EVERY_MODE)
+SCENARIO(again_counts_as_a_run_but_not_as_a_failure, EVERY_MODE)
 {
     START();
     lnw_next again = lnw_again(0);
-    SCRIPT("a", .task = &thrice, .results = {again, again, again, again, LNW_FAILED});
-    SCRIPT("b", .task = &thrice, .results = {again, again, LNW_FAILED});
-    submit(KEY, "ab");
-    EVENTUALLY("a1 a2 a3 a4 a5 a:failed b1 b2 b3 b:failed");
+    SCRIPT("a", .task = &thrice,
+           .results = {again, again, again, LNW_FAILED, again, LNW_FAILED, LNW_FAILED});
+    submit(KEY, "a");
+    EVENTUALLY("a1 a2 a3 a4 a5 a6 a7 a:failed");
 }
 
 SCENARIO(again_waits_its_delay_and_at_least_for_the_next_tick, VIRTUAL)

@@ -110,6 +110,7 @@ SCENARIO(the_keys_timers_and_jobs_wait_for_a_run_on_the_caller, THREADED)
 
 static lnw_next submit_and_flush(const lnw_call *call, struct probe *self)
 {
+    (void)offer(call->key + 2, 'c'); /* the first follow-up always has room */
     self->answer = offer(call->key + 2, 'b');
     probe('b')->answer = lnw_flush(sched, 0);
     return LNW_DONE;

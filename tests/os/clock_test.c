@@ -117,14 +117,6 @@ static void now_is_the_monotonic_clock(void **state)
     assert_in_range(now, before, monotonic_now());
 }
 
-static void process_cpu_time_advances(void **state)
-{
-    (void)state;
-    lnw_ns before = clock_process_cpu();
-    WAIT_UNTIL(clock_process_cpu() > before);
-    assert_true(before > 0);
-}
-
 static void arithmetic_saturates(void **state)
 {
     (void)state;
@@ -143,7 +135,6 @@ int main(void)
         cmocka_unit_test(bound_is_never_early_after_an_idle),
         cmocka_unit_test(bound_survives_a_counter_that_jumps),
         cmocka_unit_test(now_is_the_monotonic_clock),
-        cmocka_unit_test(process_cpu_time_advances),
         cmocka_unit_test(arithmetic_saturates),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

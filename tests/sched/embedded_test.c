@@ -125,9 +125,9 @@ SCENARIO(the_descriptor_announces_releases_owed_after_a_stop, EMBEDDED)
     after(1, 't', HOUR);
     retry_later(2, 'a');
     assert_ok(lnw_stop(sched, LNW_DRAIN));
-    loop_until_released('t');
     assert_ok(lnw_stop(sched, LNW_DISCARD));
     loop_until_released('a');
+    loop_until_released('t');
     assert_ok(lnw_join(sched, 0));
 }
 

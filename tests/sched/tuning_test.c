@@ -16,7 +16,7 @@ SCENARIO(a_null_config_means_the_documented_defaults, THREADED)
     assert_int_equal(config.full_timeout, LNW_NEVER);
     assert_int_equal(config.urgent_reserve, 64);
     assert_float_equal(config.cpu_low, 0.4, 0);
-    assert_float_equal(config.cpu_high, 0.7, 0);
+    assert_float_equal(config.cpu_high, 0.9, 0);
     assert_int_equal(config.keep_alive, LNW_SEC(1));
     assert_int_equal(config.stall_after, LNW_SEC(1));
     assert_string_equal(config.name, "lnw");

@@ -2,10 +2,10 @@
 #include <alloca.h>
 #include <string.h>
 
-#include "exec/flush.h"
 #include "os/memory.h"
 #include "os/thread.h"
-#include "sched/scheduler.h"
+#include "sched/drive.h"
+#include "sched/settings.h"
 
 /* The scheduler, then its copies of the CPU list and the name. */
 static size_t sched_bytes(const lnw_config *config)
@@ -13,8 +13,9 @@ static size_t sched_bytes(const lnw_config *config)
     return sizeof(lnw_sched) + config->cpu_count * sizeof *config->cpus + strlen(config->name) + 1;
 }
 
-static void keep_config(lnw_sched *sched, const lnw_config *config)
+static void keep_settings(lnw_sched *sched, const struct settings *settings)
 {
+    const lnw_config *config = &settings->config;
     unsigned *cpus = (unsigned *)(sched + 1);
     char *name = (char *)(cpus + config->cpu_count);
     for (size_t i = 0; i < config->cpu_count; i++)
@@ -23,37 +24,29 @@ static void keep_config(lnw_sched *sched, const lnw_config *config)
     sched->config = *config;
     sched->config.cpus = config->cpu_count ? cpus : NULL;
     sched->config.name = name;
-    sched->tuned = sched->config;
-    pthread_mutex_init(&sched->tuning, NULL);
+    sched->settings = *settings;
+    sched->settings.config = sched->config;
+    mutex_init(&sched->tuning, RANK_TUNING);
 }
 
 static lnw_status assemble(lnw_sched *sched)
 {
     const lnw_config *config = &sched->config;
-    struct exec *exec = &sched->exec;
-    struct pool_options pools = {.on_surplus = upkeep_note_surplus, .owner = sched};
+    struct pool_options pools = {.on_surplus = sched_note_surplus, .owner = sched};
     sched->fork_generation = fork_generation;
-    sched->trim_at = LNW_NEVER;
-    sched->retry_at = LNW_NEVER;
+    sched->trim.at = LNW_NEVER;
     alarm_init(&sched->alarm);
-    exec->sched = sched;
-    exec->alarm = &sched->alarm;
-    exec->timers = &sched->timers;
-    lnw_status status = config->mode == LNW_EMBEDDED ? alarm_open_fd(&sched->alarm) : LNW_OK;
+    lnw_status status = exec_init(&sched->exec, (struct exec_parts){sched, config, &sched->timers, &sched->alarm, pools});
     if (status == LNW_OK)
-        status = exec_init(exec, config, pools);
-    if (status == LNW_OK)
-        status = timers_init(&sched->timers, config, pools, exec_timer_sink(exec), &sched->alarm);
-    exec->pools[0] = exec->segments;
-    exec->pools[1] = exec->small_nodes;
-    exec->pools[2] = exec->large_nodes;
-    memcpy(exec->pools + 3, sched->timers.pools, sizeof sched->timers.pools);
+        status = timers_init(&sched->timers, config, pools, exec_timer_sink(&sched->exec),
+                             &sched->alarm);
     return status;
 }
 
 static lnw_status start(lnw_sched *sched)
 {
-    lnw_status status = exec_start(&sched->exec, &sched->config);
+    lnw_status status =
+        exec_start(&sched->exec, &sched->config, settings_job_reserve(&sched->settings));
     if (status != LNW_OK || sched->config.mode != LNW_THREADED)
         return status;
     struct thread_options options = {.prefix = sched->config.name, .role = "timer"};
@@ -63,7 +56,7 @@ static lnw_status start(lnw_sched *sched)
 }
 
 /* Waits for the tails of calls, then ends the threads. The timer thread goes before the workers,
- * since it summons them. */
+ * since it wakes them. */
 static void halt(lnw_sched *sched)
 {
     in_flight_await(&sched->in_flight);
@@ -89,13 +82,13 @@ lnw_status lnw_create(const lnw_config *config, lnw_sched **out)
     if (!out)
         return LNW_EINVAL;
     *out = NULL;
-    lnw_config complete = config ? *config : (lnw_config){.mode = LNW_THREADED};
-    if (!config_complete(&complete))
+    struct settings settings = {.config = config ? *config : (lnw_config){.mode = LNW_THREADED}};
+    if (!settings_complete(&settings))
         return LNW_EINVAL;
-    lnw_sched *sched = memory_alloc(sched_bytes(&complete));
+    lnw_sched *sched = memory_alloc(sched_bytes(&settings.config));
     if (!sched)
         return LNW_ENOMEM;
-    keep_config(sched, &complete);
+    keep_settings(sched, &settings);
     lnw_status status = assemble(sched);
     if (status == LNW_OK) {
         status = start(sched);
@@ -109,21 +102,26 @@ lnw_status lnw_create(const lnw_config *config, lnw_sched **out)
     return status;
 }
 
-struct flush {
+struct flush_wait {
     struct exec *exec;
+    struct flush flush;
     struct flush_mark *marks;
 };
 
-static bool is_flushed(void *context)
+static bool is_flushed(void *wait)
 {
-    const struct flush *flush = context;
-    return flush_is_over(flush->exec, flush->marks);
+    return flush_is_over(&((struct flush_wait *)wait)->flush);
+}
+
+static bool is_covered(const struct job *job, void *mark)
+{
+    return flush_covers(mark, job->position);
 }
 
 static bool flush_needs_time(void *context)
 {
-    const struct flush *flush = context;
-    return flush_has_retries(flush->exec, flush->marks);
+    struct flush_wait *wait = context;
+    return exec_waits_for_time(wait->exec, is_covered, wait->marks);
 }
 
 lnw_status lnw_flush(lnw_sched *sched, lnw_ns timeout)
@@ -131,13 +129,16 @@ lnw_status lnw_flush(lnw_sched *sched, lnw_ns timeout)
     lnw_status status = sched_begin_wait(sched, timeout);
     if (status != LNW_OK)
         return status;
-    /* On the stack, 48 KB at the very most, so that a flush works when memory has run out. */
-    struct flush flush = {&sched->exec, alloca(sched->exec.stripe_count * sizeof *flush.marks)};
-    flush_begin(flush.exec, flush.marks);
+    /* On the stack, 64 KB at the very most, so that a flush works when memory has run out. */
+    struct flush_wait wait = {.exec = &sched->exec,
+                              .marks =
+                                  alloca(sched->exec.shared.stripe_count * sizeof *wait.marks)};
+    exec_begin_flush(wait.exec, &wait.flush, wait.marks);
     status = sched_await(
-        sched, &(struct goal){is_flushed, flush_needs_time, &flush, &sched->exec.progress},
+        sched, &(struct goal){is_flushed, &wait, &wait.flush.over, flush_needs_time, NULL},
         timeout);
-    flush_end(flush.exec, flush.marks);
+    if (status != LNW_EFORKED)
+        exec_end_flush(wait.exec, wait.marks);
     sched_end_wait(sched);
     return status;
 }
@@ -148,33 +149,27 @@ lnw_status lnw_stop(lnw_sched *sched, lnw_stop_mode mode)
     if (status != LNW_OK)
         return status;
     in_flight_enter(&sched->in_flight);
-    /* Both doors close before the first hand-back, whose release may try either. */
-    admission_close(&sched->exec.admission);
-    timers_close(&sched->timers);
-    timers_stop(&sched->timers);
-    exec_stop(&sched->exec, mode);
-    event_signal(&sched->exec.progress);
-    alarm_ring(&sched->alarm);
+    exec_stop(&sched->exec, mode, LNW_NEVER);
     in_flight_leave(&sched->in_flight);
     return LNW_OK;
 }
 
-static bool is_finished(void *context)
+static bool is_finished(void *sched)
 {
-    lnw_sched *sched = context;
-    return admission_is_finished(&sched->exec.admission) && timers_are_finished(&sched->timers);
+    return exec_is_finished(&((lnw_sched *)sched)->exec);
 }
 
+/* Any timer may be what ends a pending job. */
 static bool join_needs_time(void *context)
 {
     lnw_sched *sched = context;
-    return timers_are_stopped(&sched->timers) && exec_has_retries(&sched->exec);
+    return timers_are_closed(&sched->timers) && !timers_are_stopped(&sched->timers);
 }
 
 static lnw_status await_finish(lnw_sched *sched, lnw_ns timeout)
 {
-    return sched_await(
-        sched, &(struct goal){is_finished, join_needs_time, sched, &sched->exec.progress}, timeout);
+    struct goal goal = {is_finished, sched, &sched->exec.shared.progress, join_needs_time, NULL};
+    return sched_await(sched, &goal, timeout);
 }
 
 lnw_status lnw_join(lnw_sched *sched, lnw_ns timeout)
@@ -187,14 +182,29 @@ lnw_status lnw_join(lnw_sched *sched, lnw_ns timeout)
     return status;
 }
 
+lnw_status lnw_shutdown(lnw_sched *sched, lnw_ns grace)
+{
+    lnw_status status = sched_begin_wait(sched, grace);
+    if (status != LNW_OK)
+        return status;
+    exec_stop(&sched->exec, LNW_DRAIN, time_add(timers_now(&sched->timers), grace));
+    status = await_finish(sched, grace);
+    if (status == LNW_ETIMEDOUT)
+        exec_stop(&sched->exec, LNW_DISCARD, LNW_NEVER);
+    sched_end_wait(sched);
+    return status;
+}
+
 lnw_status lnw_destroy(lnw_sched *sched)
 {
     lnw_status status = sched_begin_wait(sched, LNW_NEVER);
     if (status != LNW_OK)
         return status;
-    lnw_stop(sched, LNW_DRAIN);
-    await_finish(sched, LNW_NEVER);
+    exec_stop(&sched->exec, LNW_DRAIN, LNW_NEVER);
+    status = await_finish(sched, LNW_NEVER);
     sched_end_wait(sched);
+    if (status != LNW_OK)
+        return status;
     halt(sched);
     dismantle(sched);
     return LNW_OK;

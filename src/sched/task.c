@@ -1,4 +1,5 @@
 /* What a run may ask about itself. */
+#include "exec/key_control.h"
 #include "exec/run_timer.h"
 #include "sched/scheduler.h"
 
@@ -11,7 +12,7 @@ static struct run *run_of(const lnw_call *call)
 lnw_ticket lnw_defer(const lnw_call *call)
 {
     struct run *run = run_of(call);
-    return run && !run->is_timer ? exec_defer(run) : (lnw_ticket){0, 0};
+    return run && run->kind == RUNS_JOB ? key_defer(run) : (lnw_ticket){0, 0};
 }
 
 lnw_ns lnw_backoff(const lnw_call *call, const lnw_retry *retry, uint32_t attempt)
@@ -19,7 +20,7 @@ lnw_ns lnw_backoff(const lnw_call *call, const lnw_retry *retry, uint32_t attemp
     if (!retry || !retry_is_valid(retry))
         return 0;
     struct run *run = run_of(call);
-    return retry_backoff(retry, attempt, run ? exec_draw(run) : 0);
+    return retry_backoff(retry, attempt, run ? random_next(&run->random) : 0);
 }
 
 bool lnw_interrupted(const lnw_call *call)
@@ -27,8 +28,7 @@ bool lnw_interrupted(const lnw_call *call)
     struct run *run = run_of(call);
     if (!run)
         return false;
-    struct timers *timers = &call->sched->timers;
-    if (run->is_timer)
-        return run_timer_is_interrupted(run, timers, run->work.arg);
-    return timers_are_stopped(timers) || exec_job_is_doomed(run);
+    if (run->kind == RUNS_TIMER)
+        return run_timer_is_interrupted(run, &call->sched->timers, run->job.record.arg);
+    return run->kind == RUNS_JOB && key_is_interrupted(run);
 }

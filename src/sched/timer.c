@@ -1,7 +1,7 @@
 /* The calls of <lanewheel/timer.h>, and those that tell an event loop when to poll. */
 #include <limits.h>
 
-#include "sched/scheduler.h"
+#include "sched/drive.h"
 
 lnw_ns lnw_now(lnw_sched *sched)
 {
@@ -80,7 +80,9 @@ lnw_status lnw_cancel_wait(lnw_sched *sched, lnw_timer timer)
         return status;
     struct timer_waiter waiter = {0};
     status = timers_cancel_awaited(&sched->timers, timer, &waiter);
-    sched_await(sched, &(struct goal){has_ended, NULL, &waiter, &waiter.ended}, LNW_NEVER);
+    struct goal goal = {has_ended, &waiter, &waiter.ended, NULL, &waiter.key};
+    if (sched_await(sched, &goal, LNW_NEVER) == LNW_EFORKED)
+        return LNW_EFORKED;
     sched_end_wait(sched);
     return status == LNW_ESTALE ? LNW_ESTALE : LNW_OK;
 }

@@ -1,0 +1,574 @@
+/* Choosing the next slice, and serving it in windows between looks at the clock. */
+#include "exec/dispatch.h"
+
+#include "exec/backpressure.h"
+#include "exec/key_control.h"
+#include "exec/serve.h"
+
+#define SLICE LNW_US(250)
+#define LEAST_CREDIT LNW_MS(1)
+/* A worker that has been busy for this long wakes another for the work that it leaves. */
+#define BEHIND_AFTER LNW_US(40)
+/* How far a stripe's virtual time may lag, and how far ahead it may get and keep its worker. */
+#define STRIPE_LEEWAY LNW_US(500)
+
+/* Untimed callbacks between two looks at the clock. A slice begins with 1, in case they are long.
+ */
+enum { WINDOW_GROWTH = 4, LARGEST_WINDOW = 64 };
+/* Without threads, no timer falls due during a slice, so it has no more callbacks than about this.
+ */
+enum { DRIVEN_SLICE = 128 };
+
+/* Jobs that come closer together than these are worth a batch wait, or a spin. */
+#define STREAM_GAP LNW_US(1)
+#define SPIN_GAP LNW_US(15)
+#define LARGEST_GAP LNW_US(60)
+#define BATCH_WAIT LNW_US(50)
+#define SPIN LNW_US(30)
+
+void dispatcher_init(struct dispatcher *dispatcher, struct shared *shared, unsigned number,
+                     uint64_t seed)
+{
+    dispatcher->shared = shared;
+    dispatcher->pool = &shared->worker_pools[number % shared->worker_pool_count];
+    dispatcher->number = number;
+    dispatcher->role = ROLE_JOBS;
+    dispatcher->arrival_gap = LARGEST_GAP;
+    dispatcher->run.tally = &dispatcher->tally;
+    dispatcher->run.stripe = shared->stripes;
+    dispatcher->run.random = hash_of(~seed + number);
+    atomic_init(&dispatcher->slot, ROLE_NONE);
+    atomic_init(&dispatcher->searches_for, ROLE_NONE);
+}
+
+static bool is_searching(struct dispatcher *dispatcher)
+{
+    return atomic_load_explicit(&dispatcher->searches_for, memory_order_relaxed) != ROLE_NONE;
+}
+
+static void start_searching(struct dispatcher *dispatcher)
+{
+    if (is_searching(dispatcher))
+        return;
+    pool_count_searcher(dispatcher->pool, dispatcher->role, 1);
+    /* Release: it is counted in before the monitor can count it out. */
+    atomic_store_explicit(&dispatcher->searches_for, dispatcher->role, memory_order_release);
+}
+
+void dispatcher_stop_searching(struct dispatcher *dispatcher)
+{
+    if (!is_searching(dispatcher))
+        return;
+    /* Acquire: pairs with whoever made it a searcher. */
+    enum role role =
+        atomic_exchange_explicit(&dispatcher->searches_for, ROLE_NONE, memory_order_acquire);
+    if (role != ROLE_NONE)
+        pool_count_searcher(dispatcher->pool, role, -1);
+}
+
+/* One slice of one stripe. */
+struct slice {
+    struct dispatcher *dispatcher;
+    struct stripe *stripe;
+    enum work_kind kind;
+    enum role role; /* that of the work */
+    bool is_owed;   /* more pressing work does not end it early */
+    struct service service;
+    lnw_ns charged;
+};
+
+static void set_polling(struct dispatcher *dispatcher, struct stripe *stripe, enum role role,
+                        bool polls)
+{
+    if (!polls && stripe->poller[role] != &dispatcher->run)
+        return;
+    stripe->poller[role] = polls ? &dispatcher->run : NULL;
+    atomic_store_explicit(&dispatcher->may_be_polling, polls, memory_order_relaxed);
+}
+
+/* Wake by load: a worker with quick callbacks stays the only searcher until it falls behind. */
+static void plan_wakes(struct slice *slice)
+{
+    struct dispatcher *dispatcher = slice->dispatcher;
+    struct worker_pool *pool = dispatcher->pool;
+    if (!dispatcher->shared->has_threads)
+        return;
+    if (is_searching(dispatcher) && slice->stripe->pace[slice->role].cost < LONG_CALLBACK &&
+        (dispatcher->now - dispatcher->busy_since < BEHIND_AFTER ||
+         !(pool_has_work_for(pool, ROLE_JOBS) || pool_has_work_for(pool, ROLE_TIMERS)) ||
+         pool_holders(pool, ROLE_JOBS) + pool_holders(pool, ROLE_TIMERS) >=
+             dispatcher->shared->cpus))
+        return;
+    dispatcher_stop_searching(dispatcher);
+    slice->stripe->after_unlock |= AFTER_WAKE;
+}
+
+static bool is_fair(const struct slice *slice)
+{
+    const struct stripe *stripe = slice->stripe;
+    const struct pace *pace = &stripe->pace[ROLE_JOBS];
+    return pace_is_slow(pace) && (fair_has_backlog(&stripe->fair) ||
+                                  pace_is_congested(pace, queue_known(&stripe->jobs)) ||
+                                  pool_has(stripe->mailbox.pool, WORK_BACKLOG));
+}
+
+static bool pick_one(struct slice *slice, bool has_memory, bool *is_shared)
+{
+    struct stripe *stripe = slice->stripe;
+    struct pick *pick = &slice->service.pick;
+    bool is_picked;
+    if (slice->kind == WORK_TIMERS) {
+        is_picked = pick_timer(pick);
+        *is_shared =
+            pace_is_worth_sharing(&stripe->pace[ROLE_TIMERS], queue_known(&stripe->due_timers));
+    } else if (slice->kind == WORK_BACKLOG) {
+        is_picked = pick_backlogged(pick);
+        *is_shared = true;
+    } else {
+        is_picked = has_memory && is_fair(slice) ? pick_new(pick) : pick_in_order(pick);
+        *is_shared = pace_is_worth_sharing(&stripe->pace[ROLE_JOBS],
+                                           queue_known(&stripe->jobs) + stripe->fair.count) ||
+                     (slice->service.pick.run->lane && slice->service.pick.run->lane->jobs.last);
+    }
+    return is_picked;
+}
+
+/* One timer, job or lane's turn. If it may be long, the rest of the stripe is offered to others. */
+static void serve_timed_window(struct slice *slice, bool has_memory)
+{
+    struct stripe *stripe = slice->stripe;
+    struct service *service = &slice->service;
+    bool is_shared;
+    if (!pick_one(slice, has_memory, &is_shared))
+        return;
+    if (is_shared)
+        set_polling(slice->dispatcher, stripe, slice->role, false);
+    if (slice->kind == WORK_TIMERS)
+        stripe_advertise(stripe);
+    else
+        stripe_listen(stripe);
+    plan_wakes(slice);
+    service->is_timed = true;
+    if (slice->kind == WORK_TIMERS)
+        serve_timer(service);
+    else
+        serve_job(service);
+    pace_note(&stripe->pace[slice->role], service->time, service->callbacks);
+    slice->charged += service->time;
+    if (service->time >= LONG_CALLBACK * (lnw_ns)service->callbacks)
+        counter_add(&slice->dispatcher->long_ends, service->callbacks);
+}
+
+static void serve_untimed_window(struct slice *slice, unsigned most)
+{
+    struct stripe *stripe = slice->stripe;
+    struct service *service = &slice->service;
+    struct run *run = service->pick.run;
+    uint64_t first_step = counter_read(&run->step);
+    plan_wakes(slice);
+    service->is_timed = false;
+    if (slice->kind == WORK_TIMERS) {
+        for (; most > 0 && run->budget > 0 && stripe->poller[ROLE_TIMERS] == run &&
+               pick_timer(&service->pick);
+             most--)
+            serve_timer(service);
+    } else {
+        serve_in_order(service, most);
+    }
+    service->callbacks = (counter_read(&run->step) - first_step) / 2;
+}
+
+static bool has_more(const struct slice *slice)
+{
+    struct stripe *stripe = slice->stripe;
+    if (slice->kind == WORK_BACKLOG)
+        return fair_has_backlog(&stripe->fair);
+    if (slice->kind == WORK_TIMERS)
+        return stripe->first_with_timers ||
+               (!stripe->is_starved && queue_known(&stripe->due_timers) > 0);
+    return (!stripe->is_starved && queue_known(&stripe->jobs) > 0) || fair_has_new(&stripe->fair) ||
+           (stripe->fair.count > 0 && !pace_is_slow(&stripe->pace[ROLE_JOBS])) ||
+           !list_is_empty(&stripe->urgent) || !list_is_empty(&stripe->interrupts) ||
+           stripe_has_pokes(stripe) || stripe->lanes.by_key.resize_due ||
+           slice->dispatcher->run.has_submitted;
+}
+
+static bool must_give_way(const struct slice *slice)
+{
+    struct worker_pool *pool = slice->dispatcher->pool;
+    if (slice->kind == WORK_TIMERS || slice->is_owed)
+        return false;
+    return slice->stripe->first_with_timers || pool_has(pool, WORK_TIMERS) ||
+           (slice->kind == WORK_BACKLOG && pool_has(pool, WORK_NEW));
+}
+
+/* Learns of new work, and acts on events. True if some of those are left. */
+static bool catch_up(struct slice *slice, bool is_first)
+{
+    struct stripe *stripe = slice->stripe;
+    struct run *run = slice->service.pick.run;
+    if (slice->kind == WORK_TIMERS) {
+        if (is_first)
+            queue_refresh(&stripe->due_timers);
+        if (LIKELY(counter_read(&stripe->owed_jobs) == 0))
+            return false;
+    } else if (slice->kind == WORK_NEW) {
+        /* Each refresh takes the submitters' cache line from them. */
+        uint64_t known = stripe->jobs.known;
+        if (is_first || counter_read(&stripe->ingress.urgent_until) > known ||
+            (run->has_submitted && queue_known(&stripe->jobs) == 0))
+            pick_refresh(stripe);
+        slice->dispatcher->arrivals += stripe->jobs.known - known;
+    }
+    slice->dispatcher->has_fed_itself |= run->has_submitted;
+    run->has_submitted = false;
+    bool has_more_events = key_handle_events(run);
+    serve_room_hook(run);
+    return has_more_events;
+}
+
+/* False if the slice cannot go on. */
+static bool serve_window(struct slice *slice, unsigned most)
+{
+    struct dispatcher *dispatcher = slice->dispatcher;
+    struct stripe *stripe = slice->stripe;
+    struct run *run = &dispatcher->run;
+    struct pace *pace = &stripe->pace[slice->role];
+    struct run **poller = &stripe->poller[slice->role];
+    bool has_memory = stripe_maintain_relocking(stripe);
+    if (slice->kind != WORK_BACKLOG) {
+        if (*poller && *poller != run)
+            return false;
+        set_polling(dispatcher, stripe, slice->role, true);
+    }
+    bool has_more_events = catch_up(slice, most == 1);
+    if (!has_memory)
+        stripe->deal_until = 0;
+    stripe->is_starved = slice->service.pick.lacked_nodes = false;
+    slice->service.pick.now = dispatcher->now;
+    run->clock_reuses = 0;
+
+    bool is_timed = slice->kind == WORK_TIMERS
+                        ? pace_is_worth_sharing(pace, queue_known(&stripe->due_timers))
+                        : slice->kind == WORK_BACKLOG || pace_needs_timing(pace);
+    bool is_untimed = false;
+    if (run->budget <= 0 || (slice->kind != WORK_TIMERS && serve_interrupt(run))) {
+        /* A poll that has spent its budget only finds out whether work is left. */
+    } else if (is_timed) {
+        serve_timed_window(slice, has_memory);
+    } else {
+        serve_untimed_window(slice, most);
+        is_untimed = true;
+    }
+    if (slice->service.pick.lacked_nodes && !has_memory)
+        stripe_starve(stripe);
+
+    lnw_ns began = dispatcher->now;
+    dispatcher->now = service_clock(run);
+    /* A rescue has counted the window already. */
+    if (is_untimed && *poller == run)
+        pace_note(pace, dispatcher->now - began, slice->service.callbacks);
+    return run->budget > 0 && (has_more_events || has_more(slice));
+}
+
+/* The stripe's time is divided by its flows, so that each key has the same share wherever it is. */
+static void charge_stripe(struct slice *slice)
+{
+    struct stripe *stripe = slice->stripe;
+    lnw_ns least = atomic_load_explicit(&stripe->mailbox.pool->virtual_time, memory_order_relaxed) -
+                   STRIPE_LEEWAY;
+    lnw_ns time = atomic_load_explicit(&stripe->virtual_time, memory_order_relaxed);
+    time = MAX_OF(time, least) + slice->charged / (lnw_ns)MAX_OF(stripe->fair.count, 1);
+    atomic_store_explicit(&stripe->virtual_time, time, memory_order_relaxed);
+}
+
+static void after_jobs(struct run *run)
+{
+    struct shared *shared = run->stripe->shared;
+    unsigned wanted = atomic_load_explicit(&shared->room_wanted, memory_order_seq_cst);
+    if (UNLIKELY(wanted)) {
+        run_step(run);
+        backpressure_tell(shared);
+        if (wanted & (ROOM_FOR_STUCK_WAITERS | ROOM_FOR_STUCK_HOOK))
+            backpressure_tell_stuck(shared);
+        run_check_fork(run);
+        run_step(run);
+    }
+    if (UNLIKELY(phase_of(shared) != PHASE_RUNNING))
+        keys_check_finished(shared);
+}
+
+static struct service service_for(struct dispatcher *dispatcher)
+{
+    return (struct service){.pick.run = &dispatcher->run,
+                            .counting_stripe =
+                                dispatcher->number % dispatcher->shared->stripe_count,
+                            .slot = &dispatcher->slot};
+}
+
+static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, enum work_kind kind,
+                        bool is_owed)
+{
+    struct run *run = &dispatcher->run;
+    struct slice slice = {
+        dispatcher, stripe, kind, role_for(kind), is_owed, service_for(dispatcher), 0};
+    lnw_ns until = dispatcher->now + SLICE;
+    int64_t least_budget = dispatcher->shared->has_threads ? 0 : run->budget - DRIVEN_SLICE;
+    counter_add(&dispatcher->slices, 1);
+    pool_watch(dispatcher->pool);
+    lock_acquire(&stripe->lock);
+    atomic_store_explicit(&dispatcher->serving, stripe, memory_order_relaxed);
+    run->stripe = stripe;
+    bool goes_on = true;
+    for (unsigned most = 1; goes_on; most = MIN_OF(most * WINDOW_GROWTH, LARGEST_WINDOW)) {
+        if (slice.kind == WORK_BACKLOG && !pace_is_slow(&stripe->pace[ROLE_JOBS]))
+            slice.kind = WORK_NEW;
+        goes_on = serve_window(&slice, most);
+        if (goes_on &&
+            (dispatcher->now >= until || run->budget < least_budget || must_give_way(&slice))) {
+            dispatcher->is_behind = true;
+            goes_on = false;
+        }
+        /* A window that ran nothing has not let others at the lock. */
+        if (goes_on && slice.service.callbacks == 0)
+            stripe_relock(stripe);
+        slice.service.callbacks = 0;
+    }
+    if (kind == WORK_BACKLOG)
+        charge_stripe(&slice);
+    if (kind != WORK_TIMERS)
+        stripe_reclaim_relocking(stripe);
+    set_polling(dispatcher, stripe, slice.role, false);
+    if (kind == WORK_TIMERS)
+        stripe_advertise(stripe);
+    else
+        stripe_listen(stripe);
+    stripe_check(stripe);
+    atomic_store_explicit(&dispatcher->serving, NULL, memory_order_relaxed);
+    stripe_unlock(stripe);
+    if (kind != WORK_TIMERS)
+        after_jobs(run);
+}
+
+/* The stripe whose backlog has had least time; the one that it is on, unless that is well ahead. */
+static unsigned neediest_stripe(struct dispatcher *dispatcher)
+{
+    struct worker_pool *pool = dispatcher->pool;
+    unsigned first = pool_next_ready(pool, WORK_BACKLOG, 0);
+    unsigned best = NO_STRIPE;
+    lnw_ns best_time = LNW_NEVER;
+    lnw_ns least = LNW_NEVER;
+    for (unsigned index = first; index != NO_STRIPE;) {
+        struct stripe *stripe = &dispatcher->shared->stripes[index];
+        lnw_ns time = atomic_load_explicit(&stripe->virtual_time, memory_order_relaxed);
+        least = MIN_OF(least, time);
+        time -= stripe == dispatcher->run.stripe ? STRIPE_LEEWAY / 8 : 0;
+        if (time < best_time) {
+            best = index;
+            best_time = time;
+        }
+        unsigned next = pool_next_ready(pool, WORK_BACKLOG, index + 1);
+        index = next > index ? next : NO_STRIPE;
+    }
+    if (best != NO_STRIPE &&
+        least > atomic_load_explicit(&pool->virtual_time, memory_order_relaxed))
+        atomic_store_explicit(&pool->virtual_time, least, memory_order_relaxed);
+    return best;
+}
+
+/* Notes that it has been round all the stripes. Returns whether jobs come as a stream. */
+static bool note_round(struct dispatcher *dispatcher)
+{
+    uint64_t arrivals = dispatcher->arrivals;
+    bool has_caught_up = !dispatcher->is_behind;
+    /* If its callbacks submit, the next jobs may well be theirs, or the replies to them. */
+    bool may_wait = has_caught_up && arrivals > 1 && !dispatcher->has_fed_itself;
+    if (arrivals > 0) {
+        lnw_ns gap = (dispatcher->now - dispatcher->caught_up_at) / (lnw_ns)arrivals;
+        dispatcher->arrival_gap = (dispatcher->arrival_gap + MIN_OF(gap, LARGEST_GAP)) / 2;
+        dispatcher->caught_up_at = dispatcher->now;
+    }
+    dispatcher->arrivals = 0;
+    dispatcher->is_behind = dispatcher->has_fed_itself = false;
+    return may_wait && dispatcher->arrival_gap < STREAM_GAP && dispatcher->shared->has_threads;
+}
+
+/* A worker that chased each job would keep taking the submitters' cache lines, and one that slept
+ * would cost them a wake. So it stays a searcher, and a batch builds up while its CPU is free. */
+static void await_batch(struct dispatcher *dispatcher)
+{
+    struct worker_pool *pool = dispatcher->pool;
+    uint32_t seen = event_read(&pool->batch_wait);
+    if (pool_has(pool, WORK_TIMERS) || pool_has(pool, WORK_BACKLOG) ||
+        backpressure_is_asked(dispatcher->shared))
+        return;
+    start_searching(dispatcher);
+    event_wait(&pool->batch_wait, seen, dispatcher->now + BATCH_WAIT);
+    dispatcher->now = dispatcher->busy_since = clock_now();
+}
+
+static unsigned claim_stripe(struct dispatcher *dispatcher, enum work_kind kind)
+{
+    struct worker_pool *pool = dispatcher->pool;
+    if (kind == WORK_BACKLOG)
+        return neediest_stripe(dispatcher);
+    unsigned from = dispatcher->next_stripe[kind];
+    unsigned index = pool_next_ready(pool, kind, from);
+    if (kind == WORK_NEW && index < from && note_round(dispatcher))
+        await_batch(dispatcher);
+    if (index == NO_STRIPE || !pool_unmark(pool, kind, index))
+        return NO_STRIPE;
+    dispatcher->next_stripe[kind] = index + 1;
+    return index;
+}
+
+static void settle_credits(struct dispatcher *dispatcher, enum work_kind kind,
+                           const bool is_ready[], lnw_ns time)
+{
+    bool others_wait = false;
+    for (enum work_kind other = WORK_BACKLOG; other-- > 0;) {
+        others_wait |= is_ready[other + 1];
+        if (other == kind && others_wait)
+            dispatcher->credit[other] -= time;
+        else if (other <= kind)
+            dispatcher->credit[other] = other < kind ? MAX_OF(time, LEAST_CREDIT) : LEAST_CREDIT;
+    }
+}
+
+bool dispatch(struct dispatcher *dispatcher)
+{
+    struct worker_pool *pool = dispatcher->pool;
+    bool takes_jobs = dispatcher->role == ROLE_JOBS;
+    const bool is_ready[WORK_KINDS] = {
+        pool_has(pool, WORK_TIMERS), takes_jobs && pool_has(pool, WORK_NEW),
+        takes_jobs && pool_has(pool, WORK_BACKLOG) && pool_may_take_backlog(pool)};
+    enum work_kind kind = WORK_KINDS;
+    bool is_owed = false;
+    for (enum work_kind next = 0; next < WORK_KINDS; next++) {
+        if (is_ready[next] && (kind == WORK_KINDS || dispatcher->credit[kind] < 0)) {
+            is_owed = kind != WORK_KINDS;
+            kind = next;
+        }
+    }
+    if (kind == WORK_KINDS)
+        return false;
+    dispatcher->now = service_clock(&dispatcher->run);
+    unsigned index = claim_stripe(dispatcher, kind);
+    if (index == NO_STRIPE)
+        return true;
+    lnw_ns began = dispatcher->now;
+    serve_slice(dispatcher, &dispatcher->shared->stripes[index], kind, is_owed);
+    settle_credits(dispatcher, kind, is_ready, dispatcher->now - began);
+    return true;
+}
+
+bool dispatch_await_more(struct dispatcher *dispatcher)
+{
+    struct worker_pool *pool = dispatcher->pool;
+    if (dispatcher->role != ROLE_JOBS)
+        return false;
+    bool has_had_jobs = dispatcher->arrivals > 0;
+    if (note_round(dispatcher)) {
+        await_batch(dispatcher);
+    } else if (has_had_jobs && dispatcher->arrival_gap < SPIN_GAP && dispatcher->shared->cpus > 1) {
+        start_searching(dispatcher);
+        lnw_ns until = dispatcher->now + SPIN;
+        /* One spinner is enough. */
+        while (dispatcher->now < until && !pool_has(pool, WORK_NEW) &&
+               !pool_has(pool, WORK_TIMERS) &&
+               atomic_load_explicit(&pool->slots[ROLE_JOBS].searching, memory_order_relaxed) == 1) {
+            cpu_relax();
+            dispatcher->now = dispatcher->busy_since = clock_now();
+        }
+    }
+    dispatcher->next_stripe[WORK_NEW] = 0;
+    return pool_has(pool, WORK_NEW) || pool_has(pool, WORK_TIMERS);
+}
+
+void dispatch_interrupts(struct dispatcher *dispatcher, struct stripe *stripe)
+{
+    struct run *run = &dispatcher->run;
+    lock_acquire(&stripe->lock);
+    run->stripe = stripe;
+    for (bool has_more_events = true; has_more_events;) {
+        has_more_events = key_handle_events(run);
+        serve_room_hook(run);
+        stripe->after_unlock &= ~(unsigned)AFTER_INTERRUPT;
+        while (serve_interrupt(run))
+            continue;
+        stripe_advertise(stripe);
+        stripe->after_unlock |= AFTER_WAKE;
+        stripe_relock(stripe);
+    }
+    stripe_unlock(stripe);
+}
+
+bool dispatch_timers_of(struct dispatcher *dispatcher, lnw_key key)
+{
+    struct run *run = &dispatcher->run;
+    struct stripe *stripe = run->stripe = stripe_of(dispatcher->shared, key);
+    struct service service = service_for(dispatcher);
+    bool has_memory = true;
+    lock_acquire(&stripe->lock);
+    queue_refresh(&stripe->due_timers);
+    while (!pick_sort_timers(stripe) && has_memory)
+        has_memory = stripe_maintain_relocking(stripe);
+    if (stripe->put_off_timer.task && stripe->put_off_timer.key == key && pick_timer(&service.pick))
+        serve_timer(&service);
+    for (struct lane *lane; (lane = lane_find(&stripe->lanes, key, false)) && lane->timers.last;) {
+        pick_lane_timer(run, lane);
+        serve_timer(&service);
+    }
+    bool is_sorted = queue_known(&stripe->due_timers) == 0;
+    stripe_advertise(stripe);
+    stripe_unlock(stripe);
+    return is_sorted;
+}
+
+/* The monitor waits for no lock: one that stays held has a holder that is running, or preempted. */
+static struct stripe *try_lock_served(struct dispatcher *dispatcher)
+{
+    enum { TRIES = 64 };
+    struct stripe *stripe = atomic_load_explicit(&dispatcher->serving, memory_order_relaxed);
+    for (int tries = 0; stripe && tries < TRIES; tries++, cpu_relax()) {
+        if (lock_is_held(&stripe->lock) || !lock_try(&stripe->lock))
+            continue;
+        if (atomic_load_explicit(&dispatcher->serving, memory_order_relaxed) == stripe)
+            return stripe;
+        lock_release(&stripe->lock);
+        break;
+    }
+    return NULL;
+}
+
+void dispatch_rescue(struct dispatcher *dispatcher)
+{
+    struct stripe *stripe = try_lock_served(dispatcher);
+    if (!stripe)
+        return;
+    for (enum role role = 0; role < ROLES; role++) {
+        if (stripe->poller[role] != &dispatcher->run)
+            continue;
+        set_polling(dispatcher, stripe, role, false);
+        pace_note(&stripe->pace[role], LNW_MS(1), 1);
+    }
+    stripe_listen(stripe);
+    stripe_unlock(stripe);
+}
+
+bool dispatch_note_blocked(struct dispatcher *dispatcher, uint64_t step)
+{
+    struct stripe *stripe = try_lock_served(dispatcher);
+    struct run *run = &dispatcher->run;
+    if (!stripe)
+        return !atomic_load_explicit(&dispatcher->serving, memory_order_relaxed);
+    if (counter_read(&run->step) == step &&
+        (run->lane || (stripe->direct == run && stripe->lanes.free_lanes.count > 0))) {
+        struct lane *lane = stripe_lane_of_run(run);
+        lane->was_blocked = true;
+        lane_set_stuck(&stripe->lanes, lane, true);
+        key_end_turn(lane);
+    }
+    stripe_unlock(stripe);
+    return true;
+}

@@ -1,0 +1,67 @@
+/* Where a worker, or the caller that drives, goes next: which stripe, for which kind of work, and
+ * for how long. It serves in slices of about a quarter of a millisecond, or one callback.
+ *
+ * Due timers come first, then new jobs, then the backlog of whichever stripe has had least time for
+ * each of its keys. After a millisecond, a kind that has been kept waiting gets a slice. */
+#ifndef EXEC_DISPATCH_H
+#define EXEC_DISPATCH_H
+
+#include "exec/stripe.h"
+
+struct dispatcher {
+    struct run run;
+    struct timer_tally tally;
+
+    /* Constant. */
+    struct shared *shared;
+    struct worker_pool *pool;
+    unsigned number;
+
+    /* Its own thread. */
+    enum role role;
+    unsigned next_stripe[WORK_KINDS];
+    lnw_ns credit[WORK_BACKLOG]; /* how long each kind may still keep the next ones waiting */
+    lnw_ns now, busy_since;
+
+    /* The mean time between jobs as they come, which tells a stream from a trickle. */
+    lnw_ns arrival_gap, caught_up_at;
+    uint64_t arrivals;
+    bool is_behind, has_fed_itself;
+
+    /* For the monitor. */
+    _Atomic(unsigned) slot; /* its role, or ROLE_NONE; and SLOT_LOST, which the monitor sets */
+    _Atomic(struct stripe *) serving; /* written under that stripe's lock */
+    _Atomic(enum role)
+        searches_for; /* or ROLE_NONE; the monitor clears it if the worker is stuck */
+    _Atomic(bool) may_be_polling;
+    _Atomic(uint64_t) slices, long_ends;
+};
+
+/* `dispatcher` is zeroed. */
+void dispatcher_init(struct dispatcher *dispatcher, struct shared *shared, unsigned number,
+                     uint64_t seed);
+
+/* Serves one slice. False if there was nothing for its role. */
+bool dispatch(struct dispatcher *dispatcher);
+
+/* A worker that has nothing to do waits a moment, if more is likely to come. True if it has. */
+bool dispatch_await_more(struct dispatcher *dispatcher);
+
+/* Its own thread, or the monitor. A wake of the worker pool must follow. */
+void dispatcher_stop_searching(struct dispatcher *dispatcher);
+
+/* Acts on a stripe's deadlines and pokes, and calls the interrupts that are due. */
+void dispatch_interrupts(struct dispatcher *dispatcher, struct stripe *stripe);
+
+/* Without threads: runs the due timers of one key, and nothing else. False if out of memory. */
+bool dispatch_timers_of(struct dispatcher *dispatcher, lnw_key key);
+
+/* The monitor: takes a stripe from a worker that is stuck in a callback while it polls there, so
+ * that others can serve it. */
+void dispatch_rescue(struct dispatcher *dispatcher);
+
+/* The monitor: has the key of the job that a worker is blocked in count as stuck. False if it must
+ * be tried again. */
+bool dispatch_note_blocked(struct dispatcher *dispatcher, uint64_t step);
+
+#endif

@@ -1,0 +1,149 @@
+/* Ordering flows, and judging a stripe's pace. */
+#include "exec/fair_queue.h"
+
+#include "os/machine.h"
+
+#define LONGEST_BATCH LNW_MS(1)
+/* How far a flow may get ahead of the others, and so how long it can be made to wait for them. */
+#define LARGEST_DEBT LNW_SEC(1)
+
+void fair_queue_init(struct fair_queue *queue)
+{
+    list_init(&queue->arrivals);
+    list_init(&queue->batch);
+    list_init(&queue->overflow);
+}
+
+static void append(struct fair_queue *queue, struct list *list, struct flow *flow)
+{
+    list_append(list, &flow->node.link);
+    queue->count++;
+}
+
+static void schedule(struct fair_queue *queue, struct flow *flow, lnw_ns earliest)
+{
+    calendar_insert(&queue->calendar, &flow->node, MAX_OF(flow->node.time, earliest));
+    flow->in_calendar = true;
+    queue->count++;
+}
+
+/* A flow that comes back goes behind the present round, or a stream of them would stop the clock.
+ */
+void fair_add(struct fair_queue *queue, struct flow *flow)
+{
+    if (flow->node.time == 0)
+        fair_add_as_new(queue, flow);
+    else
+        schedule(queue, flow, queue->calendar.cursor + FAIR_QUANTUM);
+}
+
+void fair_add_again(struct fair_queue *queue, struct flow *flow)
+{
+    schedule(queue, flow, 0);
+}
+
+void fair_add_as_new(struct fair_queue *queue, struct flow *flow)
+{
+    append(queue, &queue->arrivals, flow);
+}
+
+void fair_add_untimed(struct fair_queue *queue, struct flow *flow)
+{
+    append(queue, &queue->overflow, flow);
+}
+
+void fair_remove(struct fair_queue *queue, struct flow *flow)
+{
+    if (flow->in_calendar)
+        calendar_remove(&queue->calendar, &flow->node);
+    else
+        list_remove(&flow->node.link);
+    flow->in_calendar = false;
+    queue->count--;
+}
+
+static struct flow *take_first(struct fair_queue *queue, struct list *list)
+{
+    if (list_is_empty(list))
+        return NULL;
+    struct flow *flow = CONTAINER_OF(list->next, struct flow, node.link);
+    fair_remove(queue, flow);
+    __builtin_prefetch(list->next->next);
+    return flow;
+}
+
+struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now)
+{
+    if (now - queue->batch_began > LONGEST_BATCH)
+        list_splice(&queue->overflow, &queue->batch);
+    if (list_is_empty(&queue->batch)) {
+        list_splice(&queue->batch, &queue->arrivals);
+        queue->batch_began = now;
+    }
+    return take_first(queue, &queue->batch);
+}
+
+struct flow *fair_take_backlogged(struct fair_queue *queue)
+{
+    queue->overflow_is_next = !queue->overflow_is_next;
+    if (queue->calendar.count == 0 || (queue->overflow_is_next && !list_is_empty(&queue->overflow)))
+        return take_first(queue, &queue->overflow);
+    struct calendar_node *node = calendar_take(&queue->calendar, CALENDAR_NEVER);
+    if (!node)
+        return NULL;
+    struct flow *flow = CONTAINER_OF(node, struct flow, node);
+    flow->in_calendar = false;
+    queue->count--;
+    return flow;
+}
+
+void fair_charge(const struct fair_queue *queue, struct flow *flow, lnw_ns time)
+{
+    lnw_ns now = queue->calendar.cursor;
+    /* A flow that ran beside others may be behind by a turn, but it cannot save up more. */
+    lnw_ns charged = MAX_OF(flow->node.time, now - FAIR_QUANTUM) + time;
+    flow->node.time = MAX_OF(MIN_OF(charged, now + LARGEST_DEBT), 1);
+}
+
+/* Sorting a job into its key's lane and taking it out again costs a good part of this. */
+#define QUICK_CALLBACK 250
+/* One sample counts for no more, so that a worker which was preempted once changes nothing. */
+#define LARGEST_SAMPLE LNW_MS(1)
+#define TIMED_EXCESS LNW_US(50)
+#define SLOW_EXCESS LNW_US(1500)
+#define LARGEST_EXCESS LNW_MS(3)
+#define LONGEST_QUEUE LNW_MS(1)
+/* Workers that share shorter callbacks spend the gain on the stripe's lock. */
+#define SHARED_CALLBACK LNW_US(2)
+
+void pace_note(struct pace *pace, lnw_ns time, uint64_t callbacks)
+{
+    if (callbacks == 0)
+        return;
+    time = MIN_OF(time, LARGEST_SAMPLE);
+    lnw_ns each = callbacks == 1 ? time : time / (lnw_ns)callbacks;
+    pace->cost = MAX_OF(each, pace->cost - pace->cost / 8);
+    lnw_ns excess = pace->excess + time - (lnw_ns)callbacks * QUICK_CALLBACK;
+    pace->excess = MAX_OF(MIN_OF(excess, LARGEST_EXCESS), 0);
+}
+
+bool pace_needs_timing(const struct pace *pace)
+{
+    return pace->excess >= TIMED_EXCESS;
+}
+
+bool pace_is_slow(const struct pace *pace)
+{
+    return pace->excess >= SLOW_EXCESS;
+}
+
+bool pace_is_congested(const struct pace *pace, uint64_t backlog)
+{
+    return (lnw_ns)backlog * pace->cost > LONGEST_QUEUE;
+}
+
+bool pace_is_worth_sharing(const struct pace *pace, uint64_t backlog)
+{
+    return pace->cost >= LONG_CALLBACK ||
+           (pace->cost >= SHARED_CALLBACK && (lnw_ns)backlog * pace->cost >= 2 * LONG_CALLBACK);
+}

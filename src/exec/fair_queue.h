@@ -1,0 +1,92 @@
+/* The order in which a stripe's keys take turns, and whether it is worth sorting jobs by key at
+ * all. It follows fq_codel, and knows no clock, lock or thread.
+ *
+ * A flow is a key that has a job to run. One that has had no turn yet goes first. The others go in
+ * the order of their virtual time, which grows by the time that their callbacks take. */
+#ifndef EXEC_FAIR_QUEUE_H
+#define EXEC_FAIR_QUEUE_H
+
+#include <lanewheel/base.h>
+
+#include "util/calendar.h"
+
+/* How long a flow's turn lasts, if it has that many jobs. */
+#define FAIR_QUANTUM LNW_US(200)
+
+/* All zero is a new flow. */
+struct flow {
+    struct calendar_node node; /* its time is the flow's virtual time */
+    bool in_calendar;
+};
+
+struct fair_queue {
+    size_t count;
+
+    /* New flows are served a batch at a time. What is left of a batch that takes too long
+     * overflows, so that a burst of new keys does not hold up those that come after it. */
+    struct list arrivals, batch, overflow;
+    lnw_ns batch_began;
+    bool overflow_is_next; /* it takes turns with the calendar */
+    struct calendar calendar;
+};
+
+/* The queue is zeroed. */
+void fair_queue_init(struct fair_queue *queue);
+
+/* Adds a new flow, or one that comes back from a wait. */
+void fair_add(struct fair_queue *queue, struct flow *flow);
+/* Adds a flow whose turn has just ended. */
+void fair_add_again(struct fair_queue *queue, struct flow *flow);
+/* Adds any flow among the new ones. */
+void fair_add_as_new(struct fair_queue *queue, struct flow *flow);
+/* Adds a flow behind the overflow, for a stripe that does not time its callbacks. */
+void fair_add_untimed(struct fair_queue *queue, struct flow *flow);
+
+void fair_remove(struct fair_queue *queue, struct flow *flow);
+
+/* Either may return NULL though it has a flow: look again. */
+struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now);
+struct flow *fair_take_backlogged(struct fair_queue *queue);
+
+/* For a flow that is not queued. `time` may be negative, to correct an estimate. */
+void fair_charge(const struct fair_queue *queue, struct flow *flow, lnw_ns time);
+
+static inline bool fair_has_new(const struct fair_queue *queue)
+{
+    return !list_is_empty(&queue->batch) || !list_is_empty(&queue->arrivals);
+}
+
+static inline bool fair_has_backlog(const struct fair_queue *queue)
+{
+    return queue->calendar.count > 0 || !list_is_empty(&queue->overflow);
+}
+
+static inline bool flow_is_queued(const struct flow *flow)
+{
+    return list_is_linked(&flow->node.link);
+}
+
+/* What a stripe has learnt about the length of its callbacks. All zero says that they are quick. */
+struct pace {
+    lnw_ns cost;   /* of one. It rises at once and falls slowly */
+    lnw_ns excess; /* a leaky bucket of the time that they took beyond what quick ones would */
+};
+
+/* A callback this long outlasts the wake of another worker. */
+#define LONG_CALLBACK LNW_US(20)
+
+void pace_note(struct pace *pace, lnw_ns time, uint64_t callbacks);
+
+/* Whether each callback should be timed, and not only a run of them. */
+bool pace_needs_timing(const struct pace *pace);
+
+/* Whether callbacks have long been slower than sorting them would be. */
+bool pace_is_slow(const struct pace *pace);
+
+/* Whether `backlog` callbacks would keep the one behind them waiting for too long. */
+bool pace_is_congested(const struct pace *pace, uint64_t backlog);
+
+/* Whether a second worker would gain more than its wake and the contention cost. */
+bool pace_is_worth_sharing(const struct pace *pace, uint64_t backlog);
+
+#endif

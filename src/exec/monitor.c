@@ -1,0 +1,240 @@
+/* Looking at the workers, and acting on what the policy decides. */
+#include "exec/monitor.h"
+
+#include "os/clock.h"
+
+#define REAP_PAUSE LNW_MS(10)
+/* While the only active workers are in very long computations. */
+#define HOG_PAUSE LNW_MS(100)
+
+/* So that a look at the timers' workers is never far off. */
+enum { SPAWNS_PER_LOOK = 32 };
+
+static struct demand demand_for(struct monitor *monitor, enum role role)
+{
+    struct worker_pool *pool = monitor->pool;
+    struct shared *shared = monitor->workers->shared;
+    struct demand demand = {.has_work = pool_has_work_for(pool, role)};
+    for (unsigned i = 0; role == ROLE_JOBS && demand.has_work && i < shared->stripe_count; i++)
+        demand.is_urgent |= stripe_has_urgent_work(&shared->stripes[i]);
+    return demand;
+}
+
+/* Roughly how many more workers the role's ready work could use. */
+static uint64_t backlog_of(struct monitor *monitor, enum role role)
+{
+    struct shared *shared = monitor->workers->shared;
+    uint64_t backlog = 0;
+    for (unsigned i = 0; i < shared->stripe_count; i++) {
+        bool is_ready = role == ROLE_TIMERS ? pool_is_ready(monitor->pool, WORK_TIMERS, i)
+                                            : pool_is_ready(monitor->pool, WORK_NEW, i) ||
+                                                  pool_is_ready(monitor->pool, WORK_BACKLOG, i);
+        uint64_t own = counter_read(&shared->stripes[i].backlog[role]);
+        backlog += is_ready ? MAX_OF(own, 1) : 0;
+    }
+    return backlog;
+}
+
+/* A worker that has been in one slice since the last look is no searcher, and must not go on hiding
+ * its stripe's work. */
+static void rescue_stripes(struct monitor *monitor)
+{
+    for (unsigned i = 0; i < workers_count(monitor->workers); i++) {
+        struct worker *worker = workers_at(monitor->workers, i);
+        struct dispatcher *dispatcher = &worker->dispatcher;
+        uint64_t slices = counter_read(&dispatcher->slices);
+        bool is_stuck = slices == worker->slices_seen &&
+                        atomic_load_explicit(&dispatcher->serving, memory_order_relaxed);
+        worker->slices_seen = slices;
+        if (is_stuck)
+            dispatcher_stop_searching(dispatcher);
+        if (is_stuck && atomic_load_explicit(&dispatcher->may_be_polling, memory_order_relaxed))
+            dispatch_rescue(dispatcher);
+    }
+}
+
+static void set_blocked(struct worker *worker, enum role role, bool is_blocked)
+{
+    _Atomic(unsigned) *slot = &worker->dispatcher.slot;
+    unsigned was = is_blocked ? role : role | SLOT_LOST;
+    if (atomic_load_explicit(slot, memory_order_relaxed) == was &&
+        atomic_compare_exchange_strong_explicit(slot, &was, was ^ SLOT_LOST, memory_order_seq_cst,
+                                                memory_order_relaxed))
+        atomic_fetch_add_explicit(&worker->dispatcher.pool->slots[role].blocked,
+                                  is_blocked ? 1 : -1, memory_order_seq_cst);
+}
+
+/* A flood can fill the scheduler before a sleeper counts as blocked, so then sleep is enough. */
+static bool is_filling(struct shared *shared)
+{
+    int64_t reserve = atomic_load_explicit(&shared->admission.reserve, memory_order_relaxed);
+    return admission_room(&shared->admission) < 3 * reserve;
+}
+
+static void observe(struct monitor *monitor, struct worker *worker, enum role role,
+                    struct demand demand, lnw_ns now)
+{
+    struct dispatcher *dispatcher = &worker->dispatcher;
+    struct worker_history *history = &worker->history;
+    pid_t id = atomic_load_explicit(&worker->id, memory_order_relaxed);
+    struct worker_sample sample = {.step = counter_read(&dispatcher->run.step),
+                                   .long_ends = counter_read(&dispatcher->long_ends),
+                                   .habit =
+                                       atomic_load_explicit(&worker->habit, memory_order_relaxed)};
+    if (policy_wants_cpu(history, &sample, demand, now))
+        sample.cpu = thread_cpu_time(id);
+    if (policy_wants_state(history, &sample, now))
+        sample.state = thread_state(id);
+    /* One that has moved on meanwhile may be asleep for want of work. */
+    if (sample.state == THREAD_ASLEEP && counter_read(&dispatcher->run.step) != sample.step)
+        sample.state = THREAD_UNKNOWN;
+    policy_observe(&monitor->policies[role], history, &sample, now);
+    set_blocked(worker, role, history->blocked);
+    if (!history->asleep)
+        worker->is_noted_as_blocked = false;
+    else if (!worker->is_noted_as_blocked && (history->blocked || is_filling(dispatcher->shared)))
+        worker->is_noted_as_blocked = dispatch_note_blocked(dispatcher, sample.step);
+}
+
+/* One idle worker is enough, since it wakes the next. New ones all look for work by themselves. */
+static void fill_slots(struct monitor *monitor, enum role role, bool is_takeover)
+{
+    struct workers *workers = monitor->workers;
+    int free_slots = pool_free_slots(monitor->pool, role);
+    if (free_slots <= 0)
+        return;
+    bool has_sent = pool_wake_idle(monitor->pool, role);
+    int coming = (int)atomic_load_explicit(&workers->live, memory_order_relaxed);
+    for (enum role any = 0; any < ROLES; any++)
+        coming -= atomic_load_explicit(&monitor->pool->slots[any].active, memory_order_seq_cst);
+    uint64_t backlog = backlog_of(monitor, role);
+    /* Read after the workers, so that one which takes a slot meanwhile is not missed by both. */
+    free_slots = pool_free_slots(monitor->pool, role);
+    int wanted = (int)MIN_OF((uint64_t)MAX_OF(free_slots, 0), backlog) - MAX_OF(coming, 0);
+    for (int i = 0; i < MIN_OF(wanted, SPAWNS_PER_LOOK) && workers_spawn(workers); i++)
+        has_sent = true;
+    counter_add(&monitor->takeovers, has_sent && is_takeover);
+}
+
+/* Returns the pause until the next look. */
+static lnw_ns decide(struct monitor *monitor, enum role role, struct demand demand, lnw_ns now)
+{
+    struct worker_settings settings = workers_settings(monitor->workers);
+    struct slots *slots = &monitor->pool->slots[role];
+    struct policy_settings limits = {
+        (int)settings.base, atomic_load_explicit(&slots->most, memory_order_relaxed),
+        monitor->workers->shared->cpus, settings.cpu_low, settings.cpu_high};
+    struct decision decision = policy_decide(&monitor->policies[role], &limits, demand, now);
+    atomic_store_explicit(&slots->count, decision.slots, memory_order_seq_cst);
+    atomic_store_explicit(&slots->spare, decision.spare, memory_order_seq_cst);
+    if (decision.wants_workers)
+        fill_slots(monitor, role, decision.is_takeover);
+    return decision.pause;
+}
+
+static bool uses_cpu(struct worker *worker)
+{
+    return worker_role(worker) == ROLE_JOBS && !worker->history.asleep;
+}
+
+static bool is_any_worker(struct worker *worker)
+{
+    return worker != NULL;
+}
+
+static lnw_ns look(struct monitor *monitor)
+{
+    struct workers *workers = monitor->workers;
+    rescue_stripes(monitor);
+    lnw_ns now = clock_now();
+    struct demand demands[ROLES] = {demand_for(monitor, ROLE_TIMERS),
+                                    demand_for(monitor, ROLE_JOBS)};
+    for (unsigned i = 0; i < workers_count(workers); i++) {
+        struct worker *worker = workers_at(workers, i);
+        enum role role = worker_role(worker);
+        if (role != ROLE_NONE)
+            observe(monitor, worker, role, demands[role], now);
+        else
+            policy_forget(&worker->history);
+    }
+    lnw_ns for_timers = decide(monitor, ROLE_TIMERS, demands[ROLE_TIMERS], now);
+    lnw_ns for_jobs = decide(monitor, ROLE_JOBS, demands[ROLE_JOBS], now);
+    if (workers->config->cpu_count > 1)
+        workers_spread(workers, for_jobs == LNW_NEVER ? is_any_worker : uses_cpu);
+    return MIN_OF(for_timers, for_jobs);
+}
+
+static int holders_of(struct worker_pool *pool)
+{
+    return pool_holders(pool, ROLE_TIMERS) + pool_holders(pool, ROLE_JOBS);
+}
+
+/* monitor: clear `watched`;             read the slots and the ready sets
+ * others:  take a slot, or mark ready;  read `watched`
+ * All are seq_cst, so either this sees the work or the other asks for a look. */
+static void stop_watching(struct worker_pool *pool, int known_holders)
+{
+    atomic_store_explicit(&pool->watched, false, memory_order_seq_cst);
+    if (holders_of(pool) > known_holders || pool_has_work_for(pool, ROLE_TIMERS) ||
+        pool_has_work_for(pool, ROLE_JOBS))
+        pool_watch(pool);
+}
+
+lnw_ns monitor_check(struct monitor *monitor, lnw_ns now)
+{
+    struct worker_pool *pool = monitor->pool;
+    if (!pool || !atomic_load_explicit(&pool->watched, memory_order_seq_cst) ||
+        atomic_load_explicit(&monitor->is_awake, memory_order_seq_cst))
+        return LNW_NEVER;
+    lnw_ns look_at = atomic_load_explicit(&pool->look_at, memory_order_seq_cst);
+    if (now < look_at)
+        return look_at;
+    if (holders_of(pool) > 0 || pool_has_work_for(pool, ROLE_TIMERS) ||
+        pool_has_work_for(pool, ROLE_JOBS))
+        event_signal(&monitor->workers->for_monitor);
+    else
+        stop_watching(pool, 0);
+    return LNW_NEVER;
+}
+
+static void *monitor_main(void *self)
+{
+    struct monitor *monitor = self;
+    struct workers *workers = monitor->workers;
+    thread_sharpen_sleeps();
+    for (;;) {
+        uint32_t seen = event_read(&workers->for_monitor);
+        if (atomic_load_explicit(&workers->is_halting, memory_order_relaxed))
+            return NULL;
+        atomic_store_explicit(&monitor->is_awake, true, memory_order_seq_cst);
+        atomic_store_explicit(&monitor->pool->watched, true, memory_order_seq_cst);
+        if (atomic_load_explicit(&workers->exiting, memory_order_relaxed) > 0)
+            workers_reap(workers);
+        lnw_ns pause = look(monitor);
+        if (pause == LNW_NEVER) {
+            int hogs = monitor->policies[ROLE_TIMERS].hogs + monitor->policies[ROLE_JOBS].hogs;
+            atomic_store_explicit(&monitor->is_awake, false, memory_order_seq_cst);
+            stop_watching(monitor->pool, hogs);
+            pause = hogs > 0 ? HOG_PAUSE : LNW_NEVER;
+        }
+        if (atomic_load_explicit(&workers->exiting, memory_order_relaxed) > 0)
+            pause = MIN_OF(pause, REAP_PAUSE);
+        event_wait(&workers->for_monitor, seen, time_add(clock_now(), pause));
+    }
+}
+
+lnw_status monitor_start(struct monitor *monitor, struct workers *workers)
+{
+    monitor->workers = workers;
+    monitor->pool = workers->shared->worker_pools;
+    struct thread_options options = {.prefix = workers->config->name, .role = "watch"};
+    lnw_status status = thread_start(&monitor->thread, &options, monitor_main, monitor);
+    monitor->has_thread = status == LNW_OK;
+    return status;
+}
+
+void monitor_halt(struct monitor *monitor)
+{
+    if (monitor->has_thread)
+        thread_join(monitor->thread);
+}

@@ -1,0 +1,267 @@
+/* Classifying workers, climbing to the best number of threads, and setting the slots. */
+#include "exec/policy.h"
+
+#define ALERT_PAUSE LNW_US(250)
+#define CALM_PAUSE LNW_MS(1)
+#define FULL_PAUSE LNW_MS(4) /* at the cap, where there is little to decide */
+
+/* Asleep for this long, a worker loses its slot, so that a crowd cannot come back all at once. */
+#define BLOCKED_AFTER LNW_MS(8)
+/* Without the kernel's word, a worker that has not run for this long is taken to sleep. */
+#define SILENT_AFTER LNW_MS(10)
+#define HOG_AFTER LNW_MS(100)
+#define BLOCKED_RECHECK LNW_MS(50)
+/* Less than this since the last look is a brief wake inside a sleep, such as a retry of a lock. */
+#define LEAST_RUNNING_SHARE 0.1
+
+static bool is_stuck(const struct worker_history *history, const struct worker_sample *sample)
+{
+    return sample->step % 2 && sample->step == history->step;
+}
+
+static double cpu_share(const struct worker_history *history, const struct worker_sample *sample,
+                        lnw_ns now)
+{
+    if (!history->cpu_at || sample->cpu <= history->cpu || now <= history->cpu_at)
+        return 0;
+    return MIN_OF((double)(sample->cpu - history->cpu) / (double)(now - history->cpu_at), 1);
+}
+
+bool policy_wants_cpu(const struct worker_history *history, const struct worker_sample *sample,
+                      struct demand demand, lnw_ns now)
+{
+    if (!is_stuck(history, sample))
+        return demand.has_work;
+    if (history->blocked)
+        return now - history->cpu_at >= BLOCKED_RECHECK;
+    /* A sleeper will most likely be back before it could count as blocked. */
+    return sample->habit != HABIT_SLEEPS || now - history->step_since >= BLOCKED_AFTER / 2;
+}
+
+bool policy_wants_state(const struct worker_history *history, const struct worker_sample *sample,
+                        lnw_ns now)
+{
+    return sample->cpu && is_stuck(history, sample) && !history->asleep &&
+           cpu_share(history, sample, now) < LEAST_RUNNING_SHARE;
+}
+
+static void update_history(struct worker_history *history, const struct worker_sample *sample,
+                           double share, lnw_ns now)
+{
+    bool stuck = is_stuck(history, sample);
+    if (!stuck || (sample->cpu && sample->cpu != history->cpu))
+        history->silent_since = now;
+    if (!stuck)
+        history->step_since = now;
+    lnw_ns silence = now - history->silent_since;
+    bool seems_asleep = sample->state == THREAD_ASLEEP ||
+                        (sample->state == THREAD_UNKNOWN && sample->cpu && silence >= SILENT_AFTER);
+    bool runs = !stuck || share >= LEAST_RUNNING_SHARE;
+    history->asleep = !runs && (history->asleep || seems_asleep);
+    history->blocked = history->asleep && (history->blocked || silence >= BLOCKED_AFTER);
+    history->step = sample->step;
+    history->long_ends = sample->long_ends;
+    if (sample->cpu) {
+        history->cpu = sample->cpu;
+        history->cpu_at = now;
+    }
+}
+
+void policy_observe(struct policy *policy, struct worker_history *history,
+                    const struct worker_sample *sample, lnw_ns now)
+{
+    struct census *census = &policy->census;
+    bool stuck = is_stuck(history, sample);
+    double share = cpu_share(history, sample, now);
+    census->long_ends += sample->long_ends - history->long_ends;
+    update_history(history, sample, share, now);
+    if (history->blocked) {
+        census->blocked++;
+        census->hung += now - history->silent_since >= 4 * policy->climber.latency;
+        return;
+    }
+    census->holders++;
+    census->stuck += stuck;
+    census->asleep += history->asleep;
+    bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
+                                      sample->state != THREAD_RUNNABLE);
+    bool wants_cpu = sample->state == THREAD_RUNNABLE || sample->habit == HABIT_COMPUTES;
+    census->sleeping += sleeps ? 1 - share : 0;
+    census->busy += !sleeps && wants_cpu ? 1 : share;
+    census->hogs += stuck && !history->asleep && now - history->step_since >= HOG_AFTER;
+}
+
+/* So many threads beyond `workers` need not prove their worth. */
+enum { FREE_THREADS = 4, FEWEST_ENDS = 8 };
+
+#define SHORTEST_TRIAL LNW_MS(2)
+#define SHORTEST_HOLD LNW_MS(16)
+#define LONGEST_HOLD LNW_MS(500)
+#define SEARCH_FORGOTTEN_AFTER LNW_MS(200)
+/* Twice the threads must get this much more done. */
+#define LEAST_GAIN 1.2
+
+static void hold(struct climber *climber, double threads, lnw_ns now)
+{
+    climber->phase = CLIMB_HOLD;
+    climber->ceiling = (int)(threads + 0.5);
+    climber->hold_for = MIN_OF(MAX_OF(2 * climber->hold_for, SHORTEST_HOLD), LONGEST_HOLD);
+    climber->hold_until = now + MAX_OF(climber->hold_for, 4 * climber->latency);
+}
+
+static void try_threads(struct climber *climber, double threads, double rate, bool fewer)
+{
+    climber->phase = fewer ? CLIMB_DOWN : CLIMB_UP;
+    climber->threads = threads;
+    climber->rate = rate;
+    climber->ceiling = (int)(fewer ? threads / 2 : threads * 2);
+}
+
+/* Fewer threads can do as much only if callbacks queue for something, and so take longer. */
+static bool may_shed(const struct climber *climber, double threads, int floor)
+{
+    return threads > 1.25 * floor && climber->latency > 2 * climber->least_latency;
+}
+
+/* Judges a measurement, and chooses the next ceiling. */
+static void climb(struct climber *climber, double threads, double rate, int floor, lnw_ns now)
+{
+    if (climber->phase == CLIMB_UP && threads < 1.25 * climber->threads) {
+        /* The cap, or the work, kept the threads from growing. */
+        hold(climber, climber->ceiling, now);
+        climber->hold_until = now;
+        climber->tries_down_next = true;
+    } else if (climber->phase == CLIMB_UP) {
+        climber->has_found_convoy = rate < LEAST_GAIN * climber->rate;
+        if (climber->has_found_convoy)
+            hold(climber, climber->threads, now);
+        else
+            try_threads(climber, threads, rate, false);
+    } else if (climber->phase == CLIMB_DOWN) {
+        if (threads > 0.75 * climber->threads)
+            return; /* they have not left yet */
+        if (rate * LEAST_GAIN < climber->rate)
+            hold(climber, climber->threads, now);
+        else if (may_shed(climber, threads, floor))
+            try_threads(climber, climber->ceiling, rate, true);
+        else
+            hold(climber, climber->ceiling, now);
+    } else {
+        /* The best of the recent rates, so that noise does not pass for a gain. */
+        climber->rate = MAX_OF(rate, 0.75 * climber->rate + 0.25 * rate);
+        if (now < climber->hold_until)
+            return;
+        bool fewer = climber->tries_down_next && may_shed(climber, threads, floor);
+        climber->tries_down_next = !fewer;
+        climber->has_found_convoy |= fewer;
+        try_threads(climber, threads, fewer ? rate : climber->rate, fewer);
+    }
+}
+
+/* Counts a look at which more threads were wanted. Returns the ceiling. */
+static int measure(struct policy *policy, const struct policy_settings *settings, lnw_ns now)
+{
+    struct climber *climber = &policy->climber;
+    const struct census *census = &policy->census;
+    int threads = census->holders + census->blocked - census->hung;
+    int floor = settings->workers + FREE_THREADS;
+    lnw_ns elapsed = now - policy->looked_at;
+    if (!climber->ceiling || now - climber->needed_at > SEARCH_FORGOTTEN_AFTER) {
+        *climber = (struct climber){.ceiling = 2 * threads, .began_at = now, .ended_at = now};
+        elapsed = 0;
+    }
+    climber->needed_at = now;
+    climber->time += elapsed;
+    climber->thread_time += (double)threads * (double)elapsed;
+    climber->ends += census->long_ends;
+    if (census->long_ends > 0) {
+        if (!climber->least_latency)
+            climber->least_latency = MAX_OF(now - climber->began_at, 1);
+        climber->latency = MAX_OF(climber->latency, climber->least_latency);
+        climber->ended_at = now;
+    }
+
+    lnw_ns patience = SHORTEST_TRIAL + (climber->has_found_convoy ? 2 * climber->latency : 0);
+    if (now - climber->ended_at > patience) {
+        /* Nothing ends, so there is no rate to compare. Each new thread starts a waiting key. */
+        climber->ceiling = MAX_OF(climber->ceiling, 2 * threads);
+        climber->ended_at = now;
+    } else if (climber->time >= SHORTEST_TRIAL &&
+               climber->ends >= (uint64_t)MAX_OF(threads, FEWEST_ENDS)) {
+        climber->latency = (lnw_ns)(climber->thread_time / (double)climber->ends);
+        climber->least_latency = MIN_OF(climber->least_latency, MAX_OF(climber->latency, 1));
+        climb(climber, climber->thread_time / (double)climber->time,
+              (double)climber->ends / (double)climber->time, floor, now);
+        climber->time = 0;
+        climber->thread_time = 0;
+        climber->ends = 0;
+    }
+    climber->ceiling = MAX_OF(climber->ceiling, floor);
+    return climber->ceiling;
+}
+
+static double cpu_load(const struct census *census, const struct policy_settings *settings)
+{
+    return census->busy / MIN_OF(settings->workers, settings->cpus);
+}
+
+/* The slots that the workers' sleep calls for. */
+static int slots_for_sleep(struct policy *policy, const struct policy_settings *settings,
+                           struct demand demand, lnw_ns now)
+{
+    const struct census *census = &policy->census;
+    int sleeping = (int)(census->sleeping + 0.5);
+    int replaced = settings->workers + census->asleep;
+    double load = cpu_load(census, settings);
+    if (!demand.has_work)
+        return MAX_OF(replaced, MIN_OF(policy->slots, 2 * census->holders));
+    if (load >= settings->cpu_high) {
+        int kept = MIN_OF(policy->slots, settings->workers + sleeping);
+        bool is_oversubscribed = load > 1.02 || load > 2 * settings->cpu_high;
+        return MAX_OF(replaced, is_oversubscribed ? kept - kept / 8 : kept);
+    }
+    if (sleeping + census->blocked == 0)
+        return MAX_OF(replaced, MIN_OF(policy->slots, 2 * census->holders));
+    int more = load < settings->cpu_low ? sleeping : sleeping / 8;
+    int wanted = MAX_OF(settings->workers + sleeping + more, policy->slots);
+    int ceiling = measure(policy, settings, now) - (census->blocked - census->hung);
+    return MAX_OF(MIN_OF(wanted, ceiling), 0);
+}
+
+static lnw_ns pause_after(const struct census *census, const struct policy_settings *settings,
+                          struct demand demand, bool grows)
+{
+    if (!demand.has_work && census->holders == census->hogs)
+        return LNW_NEVER;
+    if (census->holders + census->blocked >= settings->most)
+        return FULL_PAUSE;
+    /* A look costs by the worker. */
+    return (grows ? ALERT_PAUSE : CALM_PAUSE) + census->holders * LNW_US(8);
+}
+
+struct decision policy_decide(struct policy *policy, const struct policy_settings *settings,
+                              struct demand demand, lnw_ns now)
+{
+    const struct census *census = &policy->census;
+    policy->slots = MIN_OF(slots_for_sleep(policy, settings, demand, now), settings->most);
+    struct decision decision = {.slots = policy->slots + MIN_OF(census->hogs, settings->workers)};
+
+    bool all_are_stuck = census->stuck == census->holders;
+    int awake = census->holders - (int)(census->sleeping + 0.5);
+    int helpers = 2 * settings->workers + demand.is_urgent - awake;
+    if (all_are_stuck && helpers > 0)
+        decision.spare = MAX_OF(census->holders + 1 - decision.slots, 0);
+
+    /* Quick callbacks keep the CPUs busy with the workers that they have, and wake their own. */
+    bool has_idle_cpu = cpu_load(census, settings) < settings->cpu_high;
+    decision.wants_workers = demand.has_work && (census->stuck > 0 || census->holders == 0 ||
+                                                 (has_idle_cpu && census->sleeping >= 0.5));
+    bool may_grow = demand.has_work && has_idle_cpu && policy->climber.phase != CLIMB_HOLD &&
+                    (census->stuck > 0 || census->long_ends > 0 || census->busy < 0.5);
+    decision.pause = pause_after(census, settings, demand, may_grow);
+    decision.is_takeover = all_are_stuck && census->holders + census->blocked > 0;
+    policy->hogs = census->hogs;
+    policy->census = (struct census){0};
+    policy->looked_at = now;
+    return decision;
+}

@@ -1,0 +1,112 @@
+/* How many workers of one role may run. It turns observations into decisions and knows no clock,
+ * lock or thread, so that a simulator can drive it.
+ *
+ * - A worker that sleeps leaves a CPU idle, so others are added while work waits.
+ * - That growth goes on only while it raises the rate at which callbacks end. Jobs behind one mutex
+ *   sleep too, but more threads do nothing for them.
+ * - When every worker is in a long callback, there are spare slots for keys that were idle.
+ * - Workers that compute, or wait for a CPU, are helped up to twice `workers`. */
+#ifndef EXEC_POLICY_H
+#define EXEC_POLICY_H
+
+#include "os/thread.h"
+
+struct policy_settings {
+    int workers, most, cpus;
+    double cpu_low, cpu_high;
+};
+
+/* What a worker says about its own latest callbacks. */
+enum habit { HABIT_COMPUTES, HABIT_UNKNOWN, HABIT_SLEEPS };
+
+/* One look at an active worker. */
+struct worker_sample {
+    uint64_t step;      /* grows by 1 as a callback begins, and again as it ends */
+    uint64_t long_ends; /* callbacks so far that took long */
+    enum habit habit;
+    lnw_ns cpu;              /* its CPU clock, if policy_wants_cpu() */
+    enum thread_state state; /* from the kernel, if policy_wants_state(); else unknown */
+};
+
+/* What the policy remembers about a worker. All zero is a worker that it has not seen. */
+struct worker_history {
+    uint64_t step, long_ends;
+    lnw_ns step_since;   /* when that step was first seen */
+    lnw_ns cpu, cpu_at;  /* the latest reading, and its time; 0 if there is none */
+    lnw_ns silent_since; /* its CPU clock has stood still since then */
+    bool asleep, blocked;
+};
+
+/* The workers as of one look. */
+struct census {
+    int holders;     /* all but the blocked */
+    int stuck;       /* holders in the same callback as at the look before */
+    int asleep;      /* stuck, and known to sleep */
+    int hogs;        /* stuck, and computing for a very long time */
+    int blocked;     /* asleep for so long that they have lost their slots */
+    int hung;        /* blocked for far longer than other callbacks take */
+    double busy;     /* CPUs that they use, or wait for */
+    double sleeping; /* holders' worth of sleep */
+    uint64_t long_ends;
+};
+
+/* The search for the fewest threads that get the most done: hill climbing, as in .NET. */
+struct climber {
+    enum { CLIMB_UP, CLIMB_DOWN, CLIMB_HOLD } phase;
+    int ceiling; /* on the threads, hung ones apart; 0 before the search has begun */
+    bool has_found_convoy, tries_down_next;
+    lnw_ns began_at, needed_at, ended_at; /* the search; growth last; a long callback last */
+    lnw_ns hold_until, hold_for;
+    lnw_ns latency, least_latency; /* of a callback, by Little's law */
+    double threads, rate;          /* what a trial is compared with */
+
+    /* The measurement in progress. */
+    lnw_ns time;
+    double thread_time;
+    uint64_t ends;
+};
+
+/* All zero is a policy that has seen nothing. */
+struct policy {
+    lnw_ns looked_at;
+    struct census census;
+    struct climber climber;
+    int slots;
+    int hogs; /* as of the last decision */
+};
+
+/* What is ready for the role, as of a look. */
+struct demand {
+    bool has_work;
+    bool is_urgent;
+};
+
+struct decision {
+    int slots, spare;
+    bool wants_workers; /* the free slots should be filled now */
+    bool is_takeover;   /* because every worker is stuck */
+    lnw_ns pause;       /* until the next look; LNW_NEVER if none is needed until work waits */
+};
+
+/* A look is policy_observe() for each active worker, then policy_decide(). */
+
+bool policy_wants_cpu(const struct worker_history *history, const struct worker_sample *sample,
+                      struct demand demand, lnw_ns now);
+bool policy_wants_state(const struct worker_history *history, const struct worker_sample *sample,
+                        lnw_ns now);
+
+/* Afterwards `history->blocked` says whether the worker should lose its slot. */
+void policy_observe(struct policy *policy, struct worker_history *history,
+                    const struct worker_sample *sample, lnw_ns now);
+
+/* For a worker that is idle. */
+static inline void policy_forget(struct worker_history *history)
+{
+    history->cpu_at = 0;
+    history->asleep = history->blocked = false;
+}
+
+struct decision policy_decide(struct policy *policy, const struct policy_settings *settings,
+                              struct demand demand, lnw_ns now);
+
+#endif
