@@ -22,6 +22,10 @@ set(lanewheel_development_flags
     -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wundef -Wvla
     -Wwrite-strings -Wformat=2 -Wimplicit-fallthrough)
 
+# The library checks its own rules, and aborts if one is broken. See src/os/check.h.
+list(APPEND lanewheel_development_flags
+     $<$<OR:$<CONFIG:Debug>,$<BOOL:${LANEWHEEL_SANITIZE}>>:-DLANEWHEEL_CHECKS>)
+
 if(LANEWHEEL_SANITIZE STREQUAL "address")
     set(instrumentation -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(LANEWHEEL_SANITIZE STREQUAL "thread")

@@ -10,7 +10,7 @@ add_compile_definitions(SANITIZED=$<BOOL:${LANEWHEEL_SANITIZE}>
 function(add_open_library target)
     add_library(${target} STATIC EXCLUDE_FROM_ALL ${lanewheel_allocator_object})
     lanewheel_add_sources(${target})
-    target_compile_options(${target} PUBLIC -UNDEBUG)
+    target_compile_options(${target} PUBLIC -UNDEBUG -DLANEWHEEL_CHECKS)
     set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # one copy to lint
     target_link_libraries(${target} PUBLIC lanewheel_allocator ${lanewheel_system_libraries})
 endfunction()

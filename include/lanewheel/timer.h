@@ -48,7 +48,8 @@ LNW_API lnw_status lnw_reset_at(lnw_sched *sched, lnw_timer timer, lnw_ns when);
  *  and none follows. ::LNW_ESTALE: its end was already decided, though release may be to come. */
 LNW_API lnw_status lnw_cancel(lnw_sched *sched, lnw_timer timer);
 
-/** As lnw_cancel(), but returns only after the timer's release has.
+/** As lnw_cancel(), but returns only after the timer's release has. Without threads it runs that
+ *  key's timers itself, and other keys' callbacks only if memory has run out.
  *  @return ::LNW_OK if this call cancelled it, ::LNW_ESTALE if not, or ::LNW_EDEADLK. */
 LNW_API lnw_status lnw_cancel_wait(lnw_sched *sched, lnw_timer timer);
 

@@ -14,11 +14,11 @@ enum lock_rank {
     RANK_SPAWN,
     RANK_DROP,
     RANK_WAITERS,
-    RANK_TIMER_LOOP,
     RANK_ADMISSION,
 
     /* Spin locks. */
     RANK_UNIQUE_TIMERS,
+    RANK_TIMER_NODE, /* its busy bit */
     RANK_INBOX,
     RANK_INGRESS,
     RANK_STRIPE,

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/check.h"
 #include "os/clock.h"
 
 /* From the kernel's ABI, whose headers do not come with musl. */
@@ -13,6 +14,7 @@ enum { FUTEX_WAKE_PRIVATE = 129, FUTEX_WAIT_BITSET_PRIVATE = 137, FUTEX_BITSET_M
 
 bool futex_wait(_Atomic(uint32_t) *word, uint32_t expected, lnw_ns deadline)
 {
+    ASSERT_MAY_BLOCK();
     struct timespec until = time_to_timespec(deadline);
     /* The bitset form takes an absolute monotonic time, so a signal handler does not extend it. */
     return syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
@@ -22,5 +24,6 @@ bool futex_wait(_Atomic(uint32_t) *word, uint32_t expected, lnw_ns deadline)
 
 void futex_wake_all(_Atomic(uint32_t) *word)
 {
+    ASSERT_MAY_BLOCK();
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "os/check.h"
 #include "os/machine.h"
 
 enum { LARGE_BLOCK = 16 * 1024 };
@@ -102,6 +103,7 @@ size_t memory_allocated(void)
 
 void *memory_alloc(size_t size)
 {
+    ASSERT_MAY_BLOCK();
     return size < PTRDIFF_MAX / 2 ? allocate(MAX_OF(size, 1)) : NULL;
 }
 
@@ -116,6 +118,7 @@ static void discard_inner_pages(char *block, size_t size)
 
 void memory_free(void *block, size_t size)
 {
+    ASSERT_MAY_BLOCK();
     if (!block)
         return;
     if (size >= LARGE_BLOCK)

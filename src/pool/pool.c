@@ -4,6 +4,7 @@
  * With the spare, a thread that hovers at a magazine's edge does not go to the depot each time. */
 #include "pool/pool.h"
 
+#include "os/check.h"
 #include "os/memory.h"
 #include "pool/checker.h"
 #include "pool/depot.h"
@@ -103,6 +104,7 @@ static void *get_without_cache(lnw_pool *pool)
 
 void *lnw_pool_get_slow(lnw_pool *pool)
 {
+    ASSERT_MAY_BLOCK();
     if (!pool)
         return NULL;
     lnw_pool_cache *cache = local_claim(&pool->key);
@@ -128,6 +130,7 @@ static void report_surplus(lnw_pool *pool)
 
 void lnw_pool_put_slow(lnw_pool *pool, void *node)
 {
+    ASSERT_MAY_BLOCK();
     if (!pool || !node)
         return;
     if (pool->offset == CHECKED_OFFSET && !checker_forbid(node, pool->depot.nodes.stride))
@@ -200,6 +203,7 @@ void lnw_pool_destroy(lnw_pool *pool)
 
 void pool_flush(lnw_pool *pool)
 {
+    ASSERT_MAY_BLOCK();
     lnw_pool_cache *cache = local_find(&pool->key);
     if (cache && cache->floor) {
         cache_flush(pool, cache);

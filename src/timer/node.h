@@ -107,8 +107,11 @@ static inline bool timer_try_lock(struct timer *timer, uint64_t word)
     race_point();
     uint64_t expected = word & ~(uint64_t)TIMER_BUSY;
     /* Acquire: pairs with timer_unlock(). */
-    return atomic_compare_exchange_strong_explicit(&timer->word, &expected, word | TIMER_BUSY,
-                                                   memory_order_acquire, memory_order_relaxed);
+    if (!atomic_compare_exchange_strong_explicit(&timer->word, &expected, word | TIMER_BUSY,
+                                                 memory_order_acquire, memory_order_relaxed))
+        return false;
+    check_locked(timer, RANK_TIMER_NODE);
+    return true;
 }
 
 /* Takes the busy bit and returns the word without it, or 0 if the timer with this id has ended. */
@@ -116,6 +119,7 @@ static inline uint64_t timer_lock(struct timer *timer, uint64_t id)
 {
     /* Asks for the line once, to own it. An exchange would too, but would dirty a trimmed page. */
     lnw_prefetch_to_write(timer);
+    check_lock_order(RANK_TIMER_NODE);
     for (unsigned round = 0;; back_off(&round)) {
         uint64_t word = timer_read(timer);
         if (UNLIKELY(!timer_is(word, id)))
@@ -131,8 +135,11 @@ static inline uint64_t timer_lock_own(struct timer *timer)
     return timer_lock(timer, timer_read(timer));
 }
 
+/* It also publishes a new node, which nobody has locked. */
 static inline void timer_unlock(struct timer *timer, uint64_t word)
 {
+    if (CHECKING && check_holds(timer))
+        check_unlocked(timer);
     race_point();
     /* Release: publishes the node to timer_read() and timer_try_lock(). */
     atomic_store_explicit(&timer->word, word, memory_order_release);

@@ -234,6 +234,7 @@ FAST_PATH void end(struct timers *timers, struct timer *timer, uint64_t word)
 
 void timers_end(struct timers *timers, struct timer *timer, uint64_t word)
 {
+    ASSERT_HELD(timer);
     ASSERT(word & TIMER_DECIDED);
     end(timers, timer, word);
 }
@@ -299,6 +300,7 @@ static uint64_t flags_for_deadline(struct timers *timers, struct timer *timer, l
 
 bool timers_repost(struct timers *timers, struct timer *timer, uint64_t word)
 {
+    ASSERT_HELD(timer);
     struct inbox *inbox = lock_any_inbox(timers);
     if (UNLIKELY(inbox_is_closed(inbox))) {
         lock_release(&inbox->admission.lock);
@@ -608,6 +610,7 @@ static void refuse(struct timers *timers, struct arming *arming, lnw_status stat
 /* Keeps a thread that only arms and cancels from filling memory faster than the loop empties it. */
 static void give_way_to_loop(struct timers *timers, struct inbox *inbox)
 {
+    ASSERT_MAY_BLOCK();
     uint64_t drained = counter_read(&inbox->drained);
     int64_t unread = (int64_t)(counter_read(&inbox->writer.published) - drained);
     if (timers->time.has_thread && unread >= FLOOD_POSTS &&

@@ -193,14 +193,34 @@ SCENARIO(the_timeout_is_the_time_until_there_is_work, EMBEDDED)
     assert_int_equal(lnw_poll(sched, 100), 2);
 }
 
-SCENARIO(the_descriptor_shows_work_from_before_it_was_asked_for, EMBEDDED)
+static int lowest_free_descriptor(void)
 {
+    int descriptor = dup(STDOUT_FILENO);
+    close(descriptor);
+    return descriptor;
+}
+
+SCENARIO(the_descriptor_is_opened_on_demand_and_shows_earlier_work, EMBEDDED)
+{
+    int lowest = lowest_free_descriptor();
     START();
     after(KEY, 't', LNW_MS(20));
     assert_true(lnw_poll(sched, 1) >= 0);
     submit(KEY, "a");
+    assert_int_equal(lowest_free_descriptor(), lowest);
     loop_until_released('a');
     loop_until_released('t');
+}
+
+SCENARIO(a_cancel_that_waits_runs_no_other_keys_callbacks, WITHOUT_THREADS)
+{
+    START();
+    at(1, 'u', 0);
+    submit(2, "a");
+    assert_ok(lnw_cancel(sched, after(3, 'v', HOUR)));
+    assert_ok(lnw_cancel_wait(sched, after(KEY, 't', HOUR)));
+    assert_string_equal(trace_read().text, "t:cancelled ");
+    assert_int_equal(lnw_poll(sched, 100), 5);
 }
 
 SCENARIO(the_descriptor_is_closed_on_exec_and_by_destroy, EMBEDDED)
