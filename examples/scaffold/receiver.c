@@ -1,8 +1,9 @@
-/* An HTTP server that answers 500, answers 429 and stalls, and knows only as much HTTP as that
+/* An HTTP server that answers 500, 429 or 410, or stalls, and knows only as much HTTP as that
  * takes. One thread serves one request a connection, in the order that they connected. */
 #include "receiver.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,18 +14,19 @@
 #include "system.h"
 
 /* Customers with troubles. The others have none. */
-enum { FLAKY, THROTTLED, STALLING, POISONED };
+enum { FLAKY, THROTTLED, STALLING, POISONED, MOVED };
 
-enum answer { TAKE, FAIL, THROTTLE, STALL, ANSWERS };
+enum answer { TAKE, FAIL, THROTTLE, REFUSE, STALL, ANSWERS };
 
 struct customer {
     /* The server's thread. */
-    unsigned latest; /* the highest number seen */
-    unsigned tries;  /* requests for that number */
-    int stalled;     /* a connection left without an answer, or -1 */
+    unsigned latest;   /* the highest number seen */
+    unsigned tries;    /* requests for that number */
+    unsigned requests; /* in all */
+    int stalled;       /* a connection left without an answer, or -1 */
     bool taken[MESSAGES_EACH + 1];
 
-    /* The sender's thread. */
+    /* The customer's key. */
     unsigned ended;
     bool delivered[MESSAGES_EACH + 1];
 };
@@ -33,12 +35,13 @@ static struct customer customers[CUSTOMERS];
 static pthread_t thread;
 static int listener;
 static char url[64];
+static lnw_ns started;
 
 /* The server's thread. */
-static unsigned answers[ANSWERS], out_of_order;
+static unsigned answers[ANSWERS], out_of_order, too_soon;
 
-/* The sender's thread. */
-static unsigned delivered, given_up, handed_back, ended_out_of_order;
+/* The sender's callbacks. */
+static atomic_uint delivered, given_up, expired, handed_back, ended_out_of_order;
 
 static enum answer choose_answer(size_t customer, unsigned number, unsigned tries)
 {
@@ -50,6 +53,8 @@ static enum answer choose_answer(size_t customer, unsigned number, unsigned trie
         return STALL;
     if (customer == POISONED && number == 7)
         return FAIL;
+    if (customer == MOVED && number == 9)
+        return REFUSE;
     return TAKE;
 }
 
@@ -61,11 +66,13 @@ static void check_arrival(struct customer *customer, unsigned number)
         customer->tries = 0;
     }
     customer->tries++;
+    lnw_ns earned = (system_now() - started) * AGREED_PER_SECOND / LNW_SEC(1);
+    too_soon += ++customer->requests > AGREED_BURST + earned;
 }
 
 static void respond(int fd, const char *status)
 {
-    dprintf(fd, "HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", status);
+    dprintf(fd, "HTTP/1.1 %s\r\nContent-Length: 7\r\nConnection: close\r\n\r\nprivate", status);
     close(fd);
 }
 
@@ -82,6 +89,8 @@ static void answer_request(int fd, size_t id, unsigned number)
         respond(fd, "500 Internal Server Error");
     } else if (answer == THROTTLE) {
         respond(fd, "429 Too Many Requests\r\nRetry-After: 1");
+    } else if (answer == REFUSE) {
+        respond(fd, "410 Gone");
     } else {
         if (customer->stalled >= 0)
             close(customer->stalled);
@@ -129,6 +138,7 @@ void receiver_start(void)
 {
     for (size_t i = 0; i < CUSTOMERS; i++)
         customers[i].stalled = -1;
+    started = system_now();
     listener = loopback_listen();
     (void)snprintf(url, sizeof url, "http://127.0.0.1:%d/", loopback_port(listener));
     if (pthread_create(&thread, NULL, serve, NULL) != 0)
@@ -148,10 +158,13 @@ void receiver_note_end(unsigned customer, unsigned number, const lnw_end *end)
     customers[customer].delivered[number] = end->why == LNW_END_DONE;
     delivered += end->why == LNW_END_DONE;
     given_up += end->why == LNW_END_FAILED;
+    expired += end->why == LNW_END_EXPIRED;
     handed_back += end->why == LNW_END_SHUTDOWN;
     if (end->why == LNW_END_FAILED)
         printf("gave up on message %u of customer %u after %u attempts\n", number, customer,
                end->attempts);
+    if (end->why == LNW_END_EXPIRED && number == MESSAGES_EACH)
+        printf("the backlog of customer %u has expired\n", customer);
 }
 
 /* Messages that the sender counts as delivered and the server never took. */
@@ -173,11 +186,12 @@ bool receiver_stop_and_report(unsigned accepted)
     unsigned disorder = out_of_order + ended_out_of_order;
     unsigned lost = count_lost();
     bool orderly = !disorder && !lost;
-    bool balances = delivered + given_up + handed_back == accepted;
-    printf("receiver: %u taken, %u answered 500, %u answered 429, %u stalled\n", answers[TAKE],
-           answers[FAIL], answers[THROTTLE], answers[STALL]);
+    bool balances = delivered + given_up + expired + handed_back == accepted;
+    printf("receiver: %u taken, %u answered 500, %u answered 429, %u answered 410, %u stalled\n",
+           answers[TAKE], answers[FAIL], answers[THROTTLE], answers[REFUSE], answers[STALL]);
     printf("order:    %u out of order, %u lost: %s\n", disorder, lost, orderly ? "ok" : "WRONG");
-    printf("ledger:   %u delivered + %u given up + %u handed back = %u accepted: %s\n", delivered,
-           given_up, handed_back, accepted, balances ? "ok" : "WRONG");
-    return orderly && balances;
+    printf("rate:     %u too soon: %s\n", too_soon, too_soon ? "WRONG" : "ok");
+    printf("ledger:   %u delivered + %u given up + %u expired + %u handed back = %u accepted: %s\n",
+           delivered, given_up, expired, handed_back, accepted, balances ? "ok" : "WRONG");
+    return orderly && !too_soon && balances;
 }
