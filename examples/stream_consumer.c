@@ -5,12 +5,15 @@
  *     XADD events:PARTITION * key KEY body BODY
  *
  * and each partition has one consumer at a time. A message is acknowledged only after it has been
- * handled, so a consumer that is killed and restarted handles each at least once.
+ * handled, so a consumer that is killed and restarted handles each at least once. Each partition
+ * has its own room, so a key that keeps failing stops the reading of no other partition.
  *
  * Usage: stream_consumer PORT PARTITION..., with the port of a scratch Redis server on 127.0.0.1.
- * SIGTERM or Ctrl-C stops it. It exits if it loses the server, for its supervisor to restart it.
+ * SIGTERM or Ctrl-C stops it. It replaces a connection that Redis has closed, but exits if the
+ * server stays away, for its supervisor to restart it.
  */
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -22,11 +25,12 @@
 #include "scaffold/redis.h"
 #include "scaffold/system.h"
 
-enum { MAX_JOBS = 256, BATCH = 32, ID_SIZE = 48 };
+enum { ROOM_EACH = 256, BATCH = 32, ID_SIZE = 48 };
 
 struct consumer {
     lnw_sched *sched;
     lnw_respool *connections;
+    size_t max_connections;
     atomic_bool stopping;
 };
 
@@ -34,27 +38,47 @@ struct partition {
     struct consumer *consumer;
     int number;
     pthread_t reader;
+    sem_t room; /* how many more of its messages may be submitted */
 };
 
 struct message {
-    const struct partition *partition;
+    struct partition *partition;
     redisReply *entry; /* [id, ["key", key, "body", body]] */
 };
 
-static redisReply *command(const struct partition *partition, const char *format, ...)
+/* NULL if the connection broke, before or after the server acted. The pool then throws it out. */
+static redisReply *try_vcommand(const struct consumer *consumer, const char *format,
+                                va_list arguments)
 {
     lnw_lease lease;
-    if (lnw_respool_borrow(partition->consumer->connections, LNW_SEC(10), &lease) != LNW_OK)
+    if (lnw_respool_borrow(consumer->connections, LNW_SEC(3), &lease) != LNW_OK)
         die("Redis", "no connection");
-    redisContext *redis = lease.resource;
+    redisReply *reply = redisvCommand(lease.resource, format, arguments);
+    MUST(lnw_respool_return(consumer->connections, lease));
+    return reply;
+}
+
+static redisReply *try_command(const struct partition *partition, const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    redisReply *reply = redisvCommand(redis, format, arguments);
+    redisReply *reply = try_vcommand(partition->consumer, format, arguments);
     va_end(arguments);
-    if (!reply)
-        die("Redis", redis->errstr);
-    MUST(lnw_respool_return(partition->consumer->connections, lease));
     return reply;
+}
+
+/* For a command that may be repeated. Redis may have closed every connection in the pool. */
+static redisReply *command(const struct partition *partition, const char *format, ...)
+{
+    for (size_t tries = 0; tries <= partition->consumer->max_connections; tries++) {
+        va_list arguments;
+        va_start(arguments, format);
+        redisReply *reply = try_vcommand(partition->consumer, format, arguments);
+        va_end(arguments);
+        if (reply)
+            return reply;
+    }
+    die("Redis", "it closes every connection");
 }
 
 static redisReply *unless_error(redisReply *reply)
@@ -96,6 +120,7 @@ static lnw_next handle(const lnw_call *call, void *arg)
 
 static void free_message(struct message *message)
 {
+    sem_post(&message->partition->room);
     freeReplyObject(message->entry);
     free(message);
 }
@@ -119,8 +144,8 @@ static const lnw_task handler = {
     .retry = {.attempts = UINT32_MAX, .base = LNW_MS(10), .cap = LNW_SEC(1), .jitter = 0.5},
 };
 
-/* Takes the entry. At max_jobs the submit sleeps, and that is what stops the reading. */
-static void dispatch(const struct partition *partition, redisReply *entry)
+/* Takes the entry. The wait for room is what stops the partition's reading. */
+static void dispatch(struct partition *partition, redisReply *entry)
 {
     const redisReply *key = field(entry, "key");
     if (!key || !field(entry, "body")) {
@@ -129,6 +154,8 @@ static void dispatch(const struct partition *partition, redisReply *entry)
         freeReplyObject(entry);
         return;
     }
+    while (sem_wait(&partition->room) != 0)
+        continue;
     struct message *message = MUST_GET(malloc(sizeof *message));
     *message = (struct message){.partition = partition, .entry = entry};
     lnw_status status =
@@ -140,12 +167,16 @@ static void dispatch(const struct partition *partition, redisReply *entry)
 }
 
 /* Dispatches a batch from `start`: pending entries after that id, or new ones for ">". Writes the
- * last id to `last`, and gives the count. The name "owner" passes to whoever has the partition. */
-static size_t read_batch(const struct partition *partition, const char *start, char last[ID_SIZE])
+ * last id to `last`. Gives the count, or -1 if the connection broke. The name "owner" passes to
+ * whoever has the partition. */
+static int read_batch(struct partition *partition, const char *start, char last[ID_SIZE])
 {
-    redisReply *reply = unless_error(
-        command(partition, "XREADGROUP GROUP workers owner COUNT %d BLOCK 200 STREAMS events:%d %s",
-                BATCH, partition->number, start));
+    redisReply *reply = try_command(
+        partition, "XREADGROUP GROUP workers owner COUNT %d BLOCK 200 STREAMS events:%d %s", BATCH,
+        partition->number, start);
+    if (!reply)
+        return -1;
+    unless_error(reply);
     const redisReply *entries = reply->elements ? reply->element[0]->element[1] : NULL;
     size_t count = entries ? entries->elements : 0;
     for (size_t i = 0; i < count; i++) {
@@ -154,22 +185,25 @@ static size_t read_batch(const struct partition *partition, const char *start, c
         entries->element[i] = NULL; /* so that freeing the reply spares it */
     }
     freeReplyObject(reply);
-    return count;
+    return (int)count;
 }
 
 static void *read_partition(void *arg)
 {
-    const struct partition *partition = arg;
+    struct partition *partition = arg;
     /* An error here is BUSYGROUP, on every start but the first, or else the read fails too. */
     freeReplyObject(
         command(partition, "XGROUP CREATE events:%d workers 0 MKSTREAM", partition->number));
 
-    /* First whatever the previous owner read and did not acknowledge, then what is new. */
+    /* What is pending comes before what is new: whatever the previous owner did not acknowledge,
+     * and whatever was in a reply that a broken connection lost. */
     char last[ID_SIZE] = "0";
-    while (!partition->consumer->stopping && read_batch(partition, last, last) > 0)
-        continue;
-    while (!partition->consumer->stopping)
-        read_batch(partition, ">", last);
+    while (!partition->consumer->stopping) {
+        while (!partition->consumer->stopping && read_batch(partition, last, last) != 0)
+            continue;
+        while (!partition->consumer->stopping && read_batch(partition, ">", last) >= 0)
+            continue;
+    }
     return NULL;
 }
 
@@ -178,17 +212,23 @@ static void *connect_to(void *port)
     return redis_connect(*(int *)port);
 }
 
+static bool is_unbroken(void *redis, void *port)
+{
+    (void)port;
+    return !((const redisContext *)redis)->err;
+}
+
 static void disconnect(void *redis, void *port)
 {
     (void)port;
     redisFree(redis);
 }
 
-/* There is no need to drain, since Redis still has whatever is discarded. */
+/* It needs no grace, since Redis still has whatever is handed back. */
 static void stop(struct consumer *consumer, const struct partition *partitions, size_t count)
 {
     consumer->stopping = true;
-    MUST(lnw_stop(consumer->sched, LNW_DISCARD)); /* Wakes readers that wait for room. */
+    lnw_shutdown(consumer->sched, 0); /* The releases wake readers that wait for room. */
     for (size_t i = 0; i < count; i++)
         pthread_join(partitions[i].reader, NULL);
     MUST(lnw_destroy(consumer->sched));
@@ -203,18 +243,22 @@ int main(int argc, char **argv)
     size_t count = (size_t)argc - 2;
     struct consumer consumer = {0};
     struct partition *partitions = MUST_GET(calloc(count, sizeof *partitions));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         partitions[i] = (struct partition){.consumer = &consumer,
                                            .number = must_be_number(argv[i + 2], 0, 9999)};
+        MUST_SYS(sem_init(&partitions[i].room, 0, ROOM_EACH));
+    }
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     sigset_t stop_signals = block_stop_signals();
 
     /* A connection for each reader and each worker, so that none waits for one. */
-    const lnw_config config = {.workers = 4, .max_workers = 16, .max_jobs = MAX_JOBS};
+    const lnw_config config = {.workers = 4, .max_workers = 16};
+    consumer.max_connections = count + config.max_workers;
     const lnw_respool_config pool = {.create = connect_to,
+                                     .validate = is_unbroken,
                                      .destroy = disconnect,
                                      .user = &port,
-                                     .max = count + config.max_workers};
+                                     .max = consumer.max_connections};
     MUST(lnw_create(&config, &consumer.sched));
     MUST(lnw_respool_create(&pool, &consumer.connections));
     for (size_t i = 0; i < count; i++)
