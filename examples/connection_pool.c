@@ -26,7 +26,6 @@ struct sensor {
 
 struct readers {
     lnw_respool *pool;
-    atomic_bool stopping;
     atomic_uint answers;
 };
 
@@ -120,7 +119,7 @@ static lnw_next read_latest(const lnw_call *call, void *arg)
         readers->answers += succeeded(redisCommand(lease.resource, "LINDEX sensor:%u -1", sensor));
         MUST(lnw_respool_return(readers->pool, lease));
     }
-    return readers->stopping ? LNW_DONE : lnw_again(0);
+    return lnw_interrupted(call) ? LNW_DONE : lnw_again(0);
 }
 
 static const lnw_task reader = {.name = "reader", .run = read_latest};
@@ -185,15 +184,11 @@ int main(int argc, char **argv)
 
     int signal;
     sigwait(&stop_signals, &signal);
-    readers.stopping = true;
 
-    /* The jobs use the pool and the pool uses the scheduler, so they end in that order. */
-    MUST(lnw_stop(sched, LNW_DRAIN));
-    if (lnw_join(sched, LNW_SEC(5)) == LNW_ETIMEDOUT)
-        MUST(lnw_stop(sched, LNW_DISCARD));
-    MUST(lnw_join(sched, LNW_NEVER));
+    /* The jobs use the pool, so it goes last. */
+    lnw_shutdown(sched, LNW_SEC(5));
+    MUST(lnw_destroy(sched));
     report(sensors, readers.answers, pool);
     MUST(lnw_respool_destroy(pool, LNW_NEVER));
-    MUST(lnw_destroy(sched));
     return EXIT_SUCCESS;
 }

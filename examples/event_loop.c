@@ -18,7 +18,7 @@ struct app {
     uv_loop_t loop;
     uv_poll_t watcher;
     lnw_sched *sched;
-    unsigned submitted, written;
+    unsigned submitted, ended, written;
 };
 
 struct line {
@@ -48,10 +48,13 @@ static lnw_next write_line(const lnw_call *call, void *arg)
     return error ? LNW_FAILED : LNW_PENDING;
 }
 
+/* The loop ends with the last line, since a shutdown would keep it from completing a write. */
 static void free_line(const lnw_end *end, void *arg)
 {
     struct line *line = arg;
     line->app->written += end->why == LNW_END_DONE;
+    if (++line->app->ended == LINES)
+        uv_close((uv_handle_t *)&line->app->watcher, NULL);
     free(line);
 }
 
@@ -66,9 +69,7 @@ static lnw_next write_burst(const lnw_call *call, void *arg)
         line->length = snprintf(line->text, sizeof line->text, "line %u\n", ++app->submitted);
         MUST(lnw_submit(call->sched, STDOUT_FILENO, &writer, line));
     }
-    if (app->submitted >= LINES)
-        MUST(lnw_stop(call->sched, LNW_DRAIN));
-    return LNW_DONE;
+    return app->submitted < LINES ? LNW_DONE : LNW_STOP;
 }
 
 static const lnw_task ticker = {.name = "ticker", .run = write_burst};
@@ -81,9 +82,6 @@ static void on_readable(uv_poll_t *watcher, int status, int events)
     if (status < 0)
         die("uv_poll", uv_strerror(status));
     MUST(lnw_poll(app->sched, 64));
-    /* Only look: a join that waited would keep the loop from completing the pending write. */
-    if (lnw_join(app->sched, 0) == LNW_OK)
-        uv_close((uv_handle_t *)watcher, NULL);
 }
 
 int main(void)
@@ -98,6 +96,7 @@ int main(void)
     MUST(lnw_every(app.sched, 0, &ticker, &app, 0, LNW_MS(50), NULL));
     uv_run(&app.loop, UV_RUN_DEFAULT);
 
+    MUST(lnw_shutdown(app.sched, LNW_SEC(1)));
     MUST(lnw_destroy(app.sched)); /* After the watcher has closed, since this closes the fd. */
     uv_loop_close(&app.loop);
     return app.written == LINES ? EXIT_SUCCESS : EXIT_FAILURE;

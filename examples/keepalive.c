@@ -84,16 +84,15 @@ static lnw_next handle_query(const lnw_call *call, void *arg)
     return LNW_DONE;
 }
 
-static lnw_next free_connection(const lnw_call *call, void *arg)
+/* Nothing of this connection runs after it. Only now may the descriptor be reused. */
+static void free_connection(void *arg)
 {
-    (void)call;
     struct connection *connection = arg;
     close(connection->fd);
     free(connection);
-    return LNW_DONE;
+    tally.released++;
 }
 
-/* A cancelled timer's release may come after free_connection(), so it leaves `arg` alone. */
 static void count_release(const lnw_end *end, void *arg)
 {
     (void)end;
@@ -114,8 +113,6 @@ static const lnw_task request = {
     .name = "request", .run = handle_request, .release = count_release};
 static const lnw_task upload = {.name = "upload", .run = handle_upload, .release = count_release};
 static const lnw_task query = {.name = "query", .run = handle_query, .release = count_release};
-static const lnw_task farewell = {
-    .name = "farewell", .run = free_connection, .release = count_release};
 
 static const lnw_task *handler_of(char packet)
 {
@@ -155,11 +152,9 @@ static void close_connection(const struct server *server, struct connection *con
     MUST_SYS(epoll_ctl(server->epoll, EPOLL_CTL_DEL, connection->fd, NULL));
     tally.open--;
 
-    /* Whatever a cancel answers, that timer starts no further run. The farewell then waits its
-     * turn behind a run in progress and the queued requests, so it is the last to see `arg`. */
     lnw_cancel(server->sched, connection->heartbeat);
     lnw_cancel(server->sched, connection->idle);
-    count_accepted(lnw_submit(server->sched, connection->key, &farewell, connection));
+    count_accepted(lnw_close_key(server->sched, connection->key, free_connection, connection));
 }
 
 static void read_connection(const struct server *server, struct connection *connection)
@@ -206,6 +201,7 @@ int main(void)
     MUST(lnw_create(NULL, &server.sched));
     tally_show_each_second(server.sched, server.next_key++);
     serve(&server);
+    MUST(lnw_shutdown(server.sched, LNW_SEC(10)));
     MUST(lnw_destroy(server.sched)); /* Returns after the last release. */
     close(server.epoll);
     close(server.listener);

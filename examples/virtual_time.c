@@ -95,6 +95,7 @@ int main(void)
     expect("pings in the last 15 hours", client.pings, 1800);
     expect("dials in the whole day", client.dials, 21);
 
+    MUST(lnw_shutdown(sched, MINUTES(1)));
     MUST(lnw_destroy(sched));
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -11,8 +11,8 @@ struct tally {
     atomic_uint blocked;    /* handlers, now */
     atomic_uint timed_out;  /* connections */
     atomic_uint held_beats; /* heartbeats that waited for their own connection's handler */
-    atomic_uint accepted;   /* jobs and timers */
-    atomic_uint released;   /* jobs and timers */
+    atomic_uint accepted;   /* jobs, timers and closes */
+    atomic_uint released;   /* jobs, timers and closes */
 };
 
 extern struct tally tally;
