@@ -2,7 +2,7 @@
 
 option(BUILD_SHARED_LIBS "Build the shared library instead of the static one" OFF)
 option(BUILD_TESTING "Build the tests (needs CMocka)" OFF)
-option(LANEWHEEL_EXAMPLES "Build the examples (needs C++, libcurl, libuv and hiredis)" OFF)
+option(LANEWHEEL_EXAMPLES "Build the examples (needs C++, libcurl, libuv, hiredis, librdkafka)" OFF)
 option(LANEWHEEL_BENCH "Build the benchmark (needs its peers)" OFF)
 option(LANEWHEEL_MODEL_CHECKS "Add the model checks to the tests (needs C++ and Relacy)" OFF)
 option(LANEWHEEL_PROMTOOL "Have the tests check the metrics with promtool" OFF)

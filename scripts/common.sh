@@ -12,7 +12,7 @@ library_packages=(gcc libc6-dev binutils make cmake libjemalloc-dev)
 # shellcheck disable=SC2034 # for the scripts that source this file
 {
     test_packages=(libcmocka-dev g++ valgrind)
-    example_packages=(pkg-config libcurl4-openssl-dev libuv1-dev libhiredis-dev)
+    example_packages=(pkg-config libcurl4-openssl-dev libuv1-dev libhiredis-dev librdkafka-dev)
     java_packages=(default-jdk-headless libnetty-java libhikaricp-java libcommons-pool2-java
         libslf4j-java)
 }
@@ -50,6 +50,7 @@ is_present() {
     libcurl4-openssl-dev) has_header curl/curl.h ;;
     libuv1-dev) has_header uv.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
+    librdkafka-dev) has_header librdkafka/rdkafka.h ;;
     *) command -v "$1" || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed ]] ;;
     esac &>/dev/null
 }

@@ -8,9 +8,10 @@ target_include_directories(example_harness PUBLIC "${PROJECT_SOURCE_DIR}/example
 target_compile_definitions(example_harness PRIVATE "REDIS_SERVER=\"${REDIS_SERVER}\"")
 
 foreach(example closures keepalive webhooks event_loop virtual_time connection_pool
-                stream_consumer)
+                stream_consumer kafka_consumer)
     set(test examples_${example})
     lanewheel_add_test(${test} SOURCES ${example}_test.c LIBRARY example_harness LABELS native)
     target_compile_definitions(${test} PRIVATE "EXAMPLE=\"$<TARGET_FILE:${example}>\"")
     add_dependencies(${test} ${example})
 endforeach()
+target_link_libraries(examples_kafka_consumer PRIVATE lanewheel::lanewheel PkgConfig::rdkafka)
