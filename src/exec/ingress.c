@@ -134,6 +134,13 @@ static struct extras *find_twin(struct ingress *ingress, lnw_key key, const lnw_
     return NULL;
 }
 
+void ingress_lift_expired_claim(struct ingress *ingress, const lnw_job *job, lnw_ns now)
+{
+    struct extras *twin = find_twin(ingress, job->key, job->task);
+    if (twin && now - twin->accepted_at >= job->task->expire_after)
+        unclaim(ingress, twin);
+}
+
 static bool key_is_full(const struct ingress *ingress, lnw_key key)
 {
     const struct key_entry *entry = ingress_find_key(ingress, key);

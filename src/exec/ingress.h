@@ -81,6 +81,9 @@ bool ingress_resize_relocking(struct ingress *ingress);
 /* LNW_OK, LNW_EEXIST or LNW_EKEYFULL. */
 lnw_status ingress_check(struct ingress *ingress, const lnw_job *job, struct garbage *garbage);
 
+/* An update that merged into a twin which is too old to start would be lost with it. */
+void ingress_lift_expired_claim(struct ingress *ingress, const lnw_job *job, lnw_ns now);
+
 static inline struct key_entry *ingress_find_key(const struct ingress *ingress, lnw_key key)
 {
     return (struct key_entry *)keymap_find(&ingress->keys, key);

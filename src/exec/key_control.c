@@ -162,6 +162,8 @@ lnw_status key_close(struct shared *shared, lnw_key key, void (*last)(void *), v
         return LNW_ENOMEM;
     extras_init(extras);
     extras->closes_key = true;
+    /* Or a job could keep a drain alive by submitting itself from its close. */
+    extras->drain_depth = run_drain_depth(run_of_sched(shared->sched));
     extras->allowance = &shared->closes;
     extras->last = last;
     extras->last_arg = arg;

@@ -155,6 +155,14 @@ static lnw_ns review_wait(struct stripe *stripe, struct lane *lane, struct job *
     return MIN_OF(when, expiry);
 }
 
+/* A grant must not lie unused while its key is paused, or held by a timer that blocks. */
+static void give_up_grant(struct stripe *stripe, struct lane *lane)
+{
+    struct extras *extras = lane->first.record.task ? lane->first.record.extras : NULL;
+    if (extras && extras->permit.is_sought && lane->wait == WAIT_NOTHING)
+        leave_limits(stripe, extras);
+}
+
 static bool job_can_go(const struct stripe *stripe, struct lane *lane)
 {
     struct job *head = lane_head(lane);
@@ -260,13 +268,11 @@ static void review(struct stripe *stripe, struct lane *lane, flow_adder *add)
         if (why != WHY_UNDECIDED && why != LNW_END_DROPPED)
             queue_interrupt(stripe, lane);
     } else {
-        /* A grant must not lie unused while the key is paused. */
-        if (UNLIKELY(lane->is_paused) && head == &lane->first && head->record.extras &&
-            !lane->is_running && head->record.extras->permit.is_sought)
-            lane->wait = WAIT_LIMIT;
         bool waits = head && (lane->wait >= WAIT_RETRY || lane->is_paused);
         lnw_ns when = waits ? review_wait(stripe, lane, head) : LNW_NEVER;
         set_deadline(stripe, lane, lane->owes_job ? MIN_OF(when, lane->retry_at) : when);
+        if (UNLIKELY(lane->is_paused || lane->was_blocked))
+            give_up_grant(stripe, lane);
     }
     requeue(stripe, lane, add);
     if (!is_needed(stripe, lane)) {
@@ -329,7 +335,7 @@ void key_leave_after_timer(struct stripe *stripe, struct lane *lane)
         set_owes_job(stripe, lane, true);
         lane->retry_at = round_up(stripe, timers_now(stripe->shared->timers) + 1);
     }
-    lane->missed_turn = false;
+    lane->missed_turn = lane->was_blocked = false;
     key_review(stripe, lane);
 }
 

@@ -83,6 +83,13 @@ static inline bool run_is_inside(const lnw_sched *sched)
     return run_of_sched(sched) != NULL;
 }
 
+/* How many follow-ups deep into a drain its job is. 0 for NULL, or if it runs no job. */
+static inline uint8_t run_drain_depth(const struct run *run)
+{
+    const struct extras *extras = run && run->kind == RUNS_JOB ? run->job.record.extras : NULL;
+    return extras ? extras->drain_depth : 0;
+}
+
 /* Called as a callback begins, and again as it ends. */
 FAST_PATH void run_step(struct run *run)
 {

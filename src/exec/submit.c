@@ -70,7 +70,7 @@ static unsigned drain_depth(const struct submit *submit)
     const struct run *parent = parent_in(submit->shared);
     if (!parent || phase_of(submit->shared) == PHASE_DISCARDING)
         return DEEPEST_DRAIN + 1;
-    return 1U + (parent->job.record.extras ? parent->job.record.extras->drain_depth : 0);
+    return 1U + run_drain_depth(parent);
 }
 
 static bool is_counted(const struct submit *submit)
@@ -113,6 +113,9 @@ static lnw_status check(struct submit *submit)
     struct ingress *ingress = &submit->stripe->ingress;
     if (drain_depth(submit) > DEEPEST_DRAIN)
         return LNW_ESTOPPED;
+    const lnw_task *task = submit->job->task;
+    if (task->unique == LNW_UNIQUE_MERGE && task->expire_after)
+        ingress_lift_expired_claim(ingress, submit->job, timers_now(submit->shared->timers));
     lnw_status status = ingress_check(ingress, submit->job, &submit->garbage);
     if (status == LNW_EKEYFULL && submit->shared->hooks.room)
         submit->has_asked_for_key_room = !atomic_exchange_explicit(
