@@ -13,7 +13,9 @@ enum {
     CROWDED_EVERY = 32,
     TIDY_EVERY = 4,
     /* With so many posts unread, a thread that arms gives way to the timer thread. */
-    FLOOD_POSTS = 65536
+    FLOOD_POSTS = 65536,
+    /* Making or freeing a table takes as long as it is large, so each is kept small. */
+    FEWEST_UNIQUE_SHARDS = 64
 };
 
 _Static_assert(sizeof(struct timer) == CACHE_LINE, "a timer is one cache line");
@@ -53,7 +55,8 @@ lnw_status timers_init(struct timers *timers, const lnw_config *config, struct p
     timers->tag = next_tag();
     if (!make_pools(timers, pools) ||
         !inboxes_init(&timers->inboxes, &timers->time, alarm, timers->pools[POOL_OF_POSTS]) ||
-        !unique_init(&timers->uniques, timers->inboxes.count, timers->pools[POOL_OF_UNIQUES]))
+        !unique_init(&timers->uniques, MAX_OF(timers->inboxes.count, FEWEST_UNIQUE_SHARDS),
+                     timers->pools[POOL_OF_UNIQUES]))
         return LNW_ENOMEM;
     timers->loop = loop_create(&timers->inboxes, &timers->phase, &timers->sink,
                                timers->pools[POOL_OF_NODES], timers->pools[POOL_OF_CHUNKS]);
