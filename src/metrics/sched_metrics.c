@@ -55,6 +55,7 @@ static void write_outcomes(struct exposition *out, const lnw_stats *stats)
     exposition_sample(out, "why", "replaced", stats->replaced);
     exposition_sample(out, "why", "shutdown", stats->shut_down);
     exposition_sample(out, "why", "dropped", stats->dropped);
+    exposition_sample(out, "why", "expired", stats->expired);
 }
 
 static void write_timers(struct exposition *out, const lnw_stats *stats)

@@ -100,6 +100,7 @@ static void scheduler_reports_its_work(void **state)
     assert_int_equal(lnw_metrics_write(sched, page.stream), LNW_OK);
     assert_has("\nlanewheel_accepted_total{scheduler=\"lnw\"} 3\n");
     assert_has("\nlanewheel_ended_total{scheduler=\"lnw\",why=\"failed\"} 1\n");
+    assert_has("\nlanewheel_ended_total{scheduler=\"lnw\",why=\"expired\"} 0\n");
     assert_has("\nlanewheel_stripe_queued_jobs{scheduler=\"lnw\",stripe=\"0\"} 1\n");
     assert_has("lateness_seconds_bucket{scheduler=\"lnw\",le=\"0.000032768\"} 0\n");
     assert_has("lateness_seconds_bucket{scheduler=\"lnw\",le=\"0.000065536\"} 1\n");
