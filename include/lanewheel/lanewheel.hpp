@@ -96,6 +96,12 @@ struct has_release<Body,
     : std::true_type {
 };
 
+template <class Body, class = void> struct has_interrupt : std::false_type {
+};
+template <class Body>
+struct has_interrupt<Body, decltype(void(std::declval<Body &>().interrupt()))> : std::true_type {
+};
+
 template <class Run> decltype(auto) invoke(Run &run, [[maybe_unused]] const lnw_call &call)
 {
     if constexpr (std::is_invocable_v<Run &, const lnw_call &>)
@@ -114,11 +120,17 @@ template <class Run, class Release> struct pair_body {
     }
 };
 
+template <class Run, class Release, class Interrupt>
+struct interruptible_body : pair_body<Run, Release> {
+    Interrupt interrupt;
+};
+
 /* The `arg` of all work that this layer makes. */
 class node
 {
   public:
     virtual lnw_next run(const lnw_call &call) noexcept = 0;
+    virtual void interrupt() noexcept = 0;
     /* Frees the node. `end` is null if the work was never accepted. */
     virtual void finish(const lnw_end *end) noexcept = 0;
 
@@ -159,6 +171,12 @@ template <class Body> class node_of final : public node, last_exception<has_rele
         }
     }
 
+    void interrupt() noexcept override
+    {
+        if constexpr (has_interrupt<Body>::value)
+            body_.interrupt();
+    }
+
     void finish([[maybe_unused]] const lnw_end *end) noexcept override
     {
         if constexpr (has_release<Body>::value) {
@@ -186,6 +204,18 @@ inline lnw_next run_node(const lnw_call *call, void *arg) noexcept
 inline void finish_node(const lnw_end *end, void *arg) noexcept
 {
     static_cast<node *>(arg)->finish(end);
+}
+
+inline void interrupt_node(void *arg) noexcept
+{
+    static_cast<node *>(arg)->interrupt();
+}
+
+/* The closure of a close is its node's release, which takes no interest in the end. */
+inline void close_node(void *arg) noexcept
+{
+    lnw_end end{};
+    finish_node(&end, arg);
 }
 
 struct deleter {
@@ -222,6 +252,16 @@ struct task : lnw_task {
     {
         task copy = *this;
         copy.retry = {attempts, base, cap, jitter};
+        return copy;
+    }
+
+    /** A copy with that lnw_task.timeout, whose jobs may have an interrupt. With a timeout of 0,
+     *  only a cancel, a replacement or a discard interrupts them. */
+    [[nodiscard]] constexpr task with_timeout(duration longest) const noexcept
+    {
+        task copy = *this;
+        copy.timeout = longest;
+        copy.interrupt = detail::interrupt_node;
         return copy;
     }
 
@@ -374,9 +414,12 @@ class scheduler
 
     /** Stores a body, which may be move-only. It takes nothing or a `const lnw_call &`, and returns
      *  nothing or an ::lnw_next. An exception counts as ::LNW_FAILED. If it has a member
-     *  `release(const lnw::ending &)`, that is the work's release, and must not throw. */
+     *  `release(const lnw::ending &)`, that is the work's release, and must not throw. So it is
+     *  with a member `interrupt()`, which is ::LNW_EINVAL without task::with_timeout(). */
     template <class Body> work prepare(const task &kind, Body &&body)
     {
+        if (detail::has_interrupt<std::decay_t<Body>>::value && !kind.interrupt)
+            throw error(LNW_EINVAL);
         using node = detail::node_of<std::decay_t<Body>>;
         if constexpr (sizeof(node) > large_node || alignof(node) > small_node) {
             return {kind, new node(nullptr, std::forward<Body>(body))};
@@ -402,7 +445,19 @@ class scheduler
         return prepare(kind, body{std::forward<Run>(run), std::forward<Release>(release)});
     }
 
-    /** Either of those, with the default policies. */
+    /** The same, with the interrupt as a third. */
+    template <class Run, class Release, class Interrupt>
+    work prepare(const task &kind, Run &&run, Release &&release, Interrupt &&interrupt)
+    {
+        using body = detail::interruptible_body<std::decay_t<Run>, std::decay_t<Release>,
+                                                std::decay_t<Interrupt>>;
+        static_assert(detail::has_release<body>::value, "a release takes a const lnw::ending &");
+        static_assert(detail::has_interrupt<body>::value, "an interrupt takes nothing");
+        return prepare(kind, body{{std::forward<Run>(run), std::forward<Release>(release)},
+                                  std::forward<Interrupt>(interrupt)});
+    }
+
+    /** A body, or a run and a release, with the default policies. */
     template <class Run, class... Release,
               class = std::enable_if_t<!std::is_base_of_v<lnw_task, std::decay_t<Run>>>>
     work prepare(Run &&run, Release &&...release)
@@ -472,6 +527,15 @@ class scheduler
         return arm(lnw_every, key, prepare(std::forward<Parts>(parts)...), first_delay, period);
     }
 
+    /** As lnw_close_key(). `last` takes nothing, and must not throw. */
+    template <class Last> void close_key(lnw_key key, Last &&last)
+    {
+        auto release = [last = std::forward<Last>(last)](const ending &) mutable { last(); };
+        detail::check(offer(prepare([] {}, std::move(release)), [&](auto *, void *arg) {
+            return lnw_close_key(sched_, key, detail::close_node, arg);
+        }));
+    }
+
     /** As lnw_now(): std::chrono::steady_clock, or the virtual clock. */
     time_point now() const noexcept
     {
@@ -481,8 +545,13 @@ class scheduler
     /** As lnw_flush(). @return False if the timeout passed first. */
     bool flush(duration timeout = std::chrono::nanoseconds::max())
     {
-        lnw_status status = lnw_flush(sched_, timeout);
-        return status != LNW_ETIMEDOUT && detail::check(status) == LNW_OK;
+        return is_in_time(lnw_flush(sched_, timeout));
+    }
+
+    /** As lnw_shutdown(). @return False if the grace ran out, and the rest was discarded. */
+    bool shutdown(duration grace)
+    {
+        return is_in_time(lnw_shutdown(sched_, grace));
     }
 
     /** As lnw_advance(). */
@@ -523,6 +592,11 @@ class scheduler
         if (status >= 0)
             static_cast<void>(offered.node_.release());
         return status;
+    }
+
+    static bool is_in_time(lnw_status status)
+    {
+        return status != LNW_ETIMEDOUT && detail::check(status) == LNW_OK;
     }
 
     static bool is_new(lnw_status status)

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <functional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -289,6 +290,68 @@ void the_pool_macros_take_a_comma_in_a_template_argument(void ** /*state*/)
     lnw_pool_destroy(pool);
 }
 
+void a_close_follows_the_keys_jobs_and_timers(void ** /*state*/)
+{
+    lnw::scheduler sched = make_virtual();
+    std::string log;
+    auto owned = std::make_shared<int>();
+    auto note = [&log](const lnw::ending &end) { log += end.why == LNW_END_CANCELLED ? "c" : "?"; };
+    sched.submit(
+        1, [] {}, note);
+    sched
+        .after(
+            1, 1h, [] {}, note)
+        .cancel();
+    sched.close_key(1,
+                    [&log, owned, word = std::make_unique<std::string>(" last")] { log += *word; });
+    sched.flush();
+    assert_string_equal(log.c_str(), "cc last");
+    assert_int_equal(owned.use_count(), 1);
+}
+
+constexpr lnw::task hasty = lnw::task().with_timeout(10ms);
+
+struct request {
+    lnw_sched *sched = nullptr;
+    lnw_ticket ticket{};
+
+    lnw_next operator()(const lnw_call &call)
+    {
+        sched = call.sched;
+        ticket = lnw_defer(&call);
+        return LNW_PENDING;
+    }
+    void interrupt() const
+    {
+        lnw_complete(sched, ticket, LNW_FAILED);
+    }
+};
+
+void an_interrupt_is_a_member_or_a_third_closure(void ** /*state*/)
+{
+    lnw::scheduler sched = make_virtual();
+    request shared;
+    lnw_why why = LNW_END_DONE;
+    sched.submit(1, hasty, request{});
+    sched.submit(
+        1, hasty, std::ref(shared), [&why](const lnw::ending &end) { why = end.why; },
+        [&shared] { shared.interrupt(); });
+    sched.flush();
+    assert_int_equal(why, LNW_END_FAILED);
+    assert_int_equal(lnw_now(sched), LNW_MS(20));
+    assert_int_equal(status_thrown_by([&] { sched.submit(1, thrice, request{}); }), LNW_EINVAL);
+}
+
+void a_shutdown_says_whether_the_grace_was_enough(void ** /*state*/)
+{
+    for (auto grace : {5ms, 15ms}) {
+        lnw::scheduler sched = make_virtual();
+        sched.submit(1, hasty, request{});
+        assert_int_equal(sched.shutdown(grace), grace > 10ms);
+        assert_int_equal(sched.try_submit(1, [] {}), LNW_ESTOPPED);
+    }
+}
+
 } // namespace
 
 int main()
@@ -307,6 +370,9 @@ int main()
         cmocka_unit_test(assigning_a_scheduler_drains_the_old_one),
         cmocka_unit_test(trim_gives_back_what_a_backlog_took),
         cmocka_unit_test(the_pool_macros_take_a_comma_in_a_template_argument),
+        cmocka_unit_test(a_close_follows_the_keys_jobs_and_timers),
+        cmocka_unit_test(an_interrupt_is_a_member_or_a_third_closure),
+        cmocka_unit_test(a_shutdown_says_whether_the_grace_was_enough),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
