@@ -15,8 +15,8 @@ extern "C" {
 #endif
 
 /** Puts a job at the back of its key's line. At lnw_config.max_jobs it follows
- *  lnw_config.when_full, and so by default waits for room. A job's callbacks are never refused room
- *  for its first follow-up, which takes over the job's own.
+ *  lnw_config.when_full, and so by default waits for room. That limit never refuses a job's first
+ *  follow-up from its callbacks, which takes over the job's own room.
  *  @return ::LNW_OK, ::LNW_EFULL, ::LNW_ETIMEDOUT, ::LNW_EKEYFULL, ::LNW_EEXIST, ::LNW_ESTOPPED or
  *  ::LNW_ENOMEM. */
 LNW_API lnw_status lnw_submit(lnw_sched *sched, lnw_key key, const lnw_task *task, void *arg);

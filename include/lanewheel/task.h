@@ -59,9 +59,9 @@ typedef struct {
 typedef enum {
     LNW_END_DONE,      /**< Its last run said so. */
     LNW_END_FAILED,    /**< It failed with no attempts left. */
-    LNW_END_CANCELLED, /**< lnw_cancel(), lnw_cancel_unique() or lnw_cancel_jobs(). */
+    LNW_END_CANCELLED, /**< It, its key's jobs or its group was cancelled, or its key closed. */
     LNW_END_REPLACED,  /**< Newer ::LNW_UNIQUE_REPLACE work took its place. */
-    LNW_END_SHUTDOWN,  /**< lnw_stop(). */
+    LNW_END_SHUTDOWN,  /**< lnw_stop() or lnw_shutdown(). */
     LNW_END_DROPPED,   /**< ::LNW_FULL_DROP_OLDEST made room. */
     LNW_END_EXPIRED    /**< It reached lnw_task.expire_after. */
 } lnw_why;
@@ -76,8 +76,8 @@ typedef struct {
 
 /** How ::LNW_FAILED is retried. lnw_backoff() gives the formula. */
 typedef struct {
-    uint32_t attempts; /**< All runs, the first too. 0 or 1: no retry. */
-    lnw_ns base;       /**< The wait after the first attempt. Not negative. */
+    uint32_t attempts; /**< This many failures end it. 0 or 1: no retry. */
+    lnw_ns base;       /**< The wait after the first failure. Not negative. */
     lnw_ns cap;        /**< The longest wait. 0: no cap. Not negative. */
     double jitter;     /**< From 0 to 1: the share of each wait that may be cut off at random. */
 } lnw_retry;

@@ -36,7 +36,7 @@ LNW_API lnw_ns lnw_spread(lnw_key key, lnw_ns period);
  *  takes its phase from the new deadline, and failures count from 0 again. Postponing takes no
  *  shared lock and wakes no thread. Needs no memory.
  *  @return ::LNW_OK; ::LNW_RUNNING during a run, when the new deadline replaces whatever that run
- *  returns except ::LNW_STOP; or ::LNW_ESTALE if its end is decided, as it is after a stop. */
+ *  returns except ::LNW_STOP; or ::LNW_ESTALE if its end is decided. */
 LNW_API lnw_status lnw_reset(lnw_sched *sched, lnw_timer timer, lnw_ns delay);
 
 /** As lnw_reset(), with a deadline on the clock of lnw_now(). */
