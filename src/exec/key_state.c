@@ -134,11 +134,12 @@ static lnw_ns review_wait(struct stripe *stripe, struct lane *lane, struct job *
 {
     struct extras *extras = head->record.extras;
     watch(stripe, extras);
-    if (lane->wait == WAIT_RETRY &&
+    bool ends = end_reason(stripe, lane, head) != WHY_UNDECIDED;
+    /* A job that ends anyway has no retry for its key's later jobs to overtake. */
+    if (!ends && lane->wait == WAIT_RETRY &&
         lane->retry_at >
             atomic_load_explicit(&stripe->shared->last_retry_time, memory_order_relaxed))
-        lane->is_handed_back = true;
-    bool ends = end_reason(stripe, lane, head) != WHY_UNDECIDED;
+        ends = lane->is_handed_back = true;
     if ((ends || lane->is_paused) && lane->wait == WAIT_LIMIT) {
         leave_limits(stripe, extras);
         lane->wait = WAIT_NOTHING;

@@ -68,7 +68,9 @@ static unsigned drain_depth(const struct submit *submit)
     if (LIKELY(!(submit->stripe->ingress.admission.flags & SHARD_CLOSED)))
         return 0;
     const struct run *parent = parent_in(submit->shared);
-    if (!parent || phase_of(submit->shared) == PHASE_DISCARDING)
+    /* A close may come after the last job, when no timer is left to end a follow-up that waits. */
+    if (!parent || phase_of(submit->shared) == PHASE_DISCARDING ||
+        atomic_load_explicit(&submit->shared->jobs_are_finished, memory_order_relaxed))
         return DEEPEST_DRAIN + 1;
     return 1U + run_drain_depth(parent);
 }

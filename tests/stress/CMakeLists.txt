@@ -3,7 +3,7 @@
 set(fault_sources faults.c require.c)
 set(storm_sources storm.c calls.c loans.c books.c jolts.c ${fault_sources})
 
-lanewheel_add_test(stress_model SOURCES model_test.c model.c require.c)
+lanewheel_add_test(stress_model SOURCES model_test.c model.c bucket.c require.c)
 lanewheel_add_test(stress_misuse SOURCES misuse_test.c)
 lanewheel_add_test(stress_storm SOURCES storm_test.c ${storm_sources} LIBRARY lanewheel_racy)
 

@@ -63,7 +63,7 @@ long books_accept(struct entry *entry)
     if (stands_in_line(entry))
         STORE(entry->submit_returned, ++books.accounts[entry->key].clock);
     atomic_store_explicit(&entry->accepted, true, memory_order_release);
-    return ADD(books.live[entry->is_timer], 1) + 1;
+    return ADD(books.live[entry->is_timer], !entry->is_follow_up) + 1;
 }
 
 void books_cancel(struct entry *timer, lnw_status answer)
@@ -113,10 +113,15 @@ static bool has_finished(const struct entry *entry)
     return entry->attempt && (entry->result == LNW_DONE || entry->result == LNW_STOP);
 }
 
+static bool has_failed(const struct entry *entry)
+{
+    return entry->attempt && !has_finished(entry) && entry->result < lnw_again(0);
+}
+
 static bool has_given_up(const struct entry *entry)
 {
     return entry->result == LNW_GIVE_UP ||
-           (entry->result == LNW_FAILED && entry->attempt >= entry->task->retry.attempts);
+           (has_failed(entry) && entry->failures + 1 >= entry->task->retry.attempts);
 }
 
 static void check_timer_run(const struct entry *timer, const lnw_call *call)
@@ -138,7 +143,9 @@ void books_run_begins(struct entry *entry, const lnw_call *call)
     else
         REQUIRE(!has_finished(entry) && !has_given_up(entry));
     REQUIRE(call->attempt == entry->attempt + 1 || (entry->is_timer && call->attempt == 1));
+    entry->failures += has_failed(entry);
     entry->attempt = call->attempt;
+    entry->was_told = false;
     if (stands_in_line(entry))
         take_turn(entry);
 }
@@ -156,14 +163,15 @@ static void check_end(const struct entry *entry, const lnw_end *end)
     REQUIRE(end->attempts == entry->attempt);
     REQUIRE(!done || has_finished(entry));
     REQUIRE(!failed || (has_given_up(entry) && !entry->periodic));
-    REQUIRE(entry->is_timer || (done == has_finished(entry) && failed == has_given_up(entry)));
+    REQUIRE(entry->is_timer || done == has_finished(entry));
+    REQUIRE(entry->is_timer || failed == (has_given_up(entry) && !entry->was_told));
     REQUIRE(end->why != LNW_END_REPLACED || entry->task->unique == LNW_UNIQUE_REPLACE);
     REQUIRE(end->why != LNW_END_DROPPED || (!entry->is_timer && !entry->attempt));
 }
 
 void books_release_begins(struct entry *entry, const lnw_end *end)
 {
-    ADD(books.live[entry->is_timer], -1);
+    ADD(books.live[entry->is_timer], -!entry->is_follow_up);
     REQUIRE(!LOAD(entry->running));
     enter_key(entry, end->key);
     check_end(entry, end);

@@ -18,13 +18,15 @@ struct entry {
     lnw_key key;
     const lnw_task *task;
     bool is_timer, periodic, unordered;
+    bool is_follow_up;    /* it may be live beyond the limit */
     const void *resetter; /* the one caller that resets it; NULL: anyone */
     lnw_timer timer;
     uint64_t submit_began; /* on its key's clock */
 
     /* Its callbacks, and whoever completes it. */
     struct rng rng;
-    uint32_t attempt;
+    uint32_t attempt, failures; /* the second leaves out the latest result */
+    bool was_told;              /* lnw_interrupted() answered true in the latest attempt */
     lnw_next result;
     lnw_ticket ticket;
     lnw_why why;

@@ -104,7 +104,8 @@ static answers ok_or_no_memory(const struct caller *caller)
 /* `was_stopped` was read before the call began. */
 static answers door_answers(const struct caller *caller, bool was_stopped)
 {
-    answers open = ok_or_no_memory(caller) & ~answer_if(was_stopped, LNW_OK);
+    answers open =
+        ok_or_no_memory(caller) & ~answer_if(was_stopped && !caller->in_callback, LNW_OK);
     return open | answer_if(caller->target->stopping, LNW_ESTOPPED);
 }
 
@@ -128,7 +129,7 @@ static bool admitted(struct caller *caller, struct entry *entry, lnw_status answ
     long live = books_accept(entry);
     if (entry->is_timer)
         REQUIRE(live <= (long)ceiling->max_timers);
-    else if (ceiling->when_full == LNW_FULL_WAIT) /* the other policies go round the limit */
+    else if (ceiling->when_full == LNW_FULL_WAIT && !entry->is_follow_up)
         REQUIRE(live <= (long)(ceiling->max_jobs + ceiling->urgent_reserve));
     return true;
 }
@@ -161,6 +162,7 @@ static bool submit_into(struct caller *caller, lnw_group *group)
         return false;
     lnw_job job = any_options(caller, entry);
     job.group = group;
+    entry->is_follow_up = caller->in_callback;
     bool was_stopped = caller->target->stopped;
     books_offer(entry);
     lnw_status answer = submit_simplest_way(caller->target->sched, &job);
@@ -207,10 +209,9 @@ static void steer_key(struct caller *caller)
 {
     lnw_sched *sched = caller->target->sched;
     lnw_key key = any_key(caller);
-    bool was_stopped = caller->target->stopped;
     if (hold_up(caller, 4)) {
         lnw_status answer = lnw_pause(sched, key);
-        REQUIRE_ANSWER(answer, door_answers(caller, was_stopped));
+        REQUIRE_ANSWER(answer, door_answers(caller, false));
     } else if (hold_up(caller, 4)) {
         REQUIRE_ANSWER(lnw_cancel_jobs(sched, key), ok_or_no_memory(caller));
     } else {
@@ -531,7 +532,9 @@ static void act_on_own_work(struct caller *caller, struct entry *entry, const ln
         reset_timer(caller, entry);
     else
         cancel_timer(caller, entry);
-    REQUIRE(!LOAD(entry->cancels) || lnw_interrupted(call));
+    bool was_cancelled = LOAD(entry->cancels);
+    entry->was_told = lnw_interrupted(call);
+    REQUIRE(entry->was_told || !was_cancelled);
     REQUIRE(lnw_backoff(call, &entry->task->retry, 1) <= entry->task->retry.base);
     REQUIRE(lnw_spread(call->key, LNW_MS(1)) < LNW_MS(1));
 }

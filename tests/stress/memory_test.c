@@ -60,7 +60,9 @@ static int set_up(void **state)
     runs = releases = 0;
     memset(handles, 0, sizeof handles); /* resident from the start */
     REQUIRE_OK(lnw_create(
-        &(lnw_config){.name = "burst", .workers = 2, .stripes = 1, .max_workers = 2}, &sched));
+        &(lnw_config){
+            .name = "burst", .workers = 2, .stripes = 1, .max_workers = 2, .max_jobs = BURST_JOBS},
+        &sched));
     before_burst = memory_in_use();
     return 0;
 }

@@ -12,15 +12,21 @@ enum {
     MOVES = 300,
     MOST_RUNS = 12,
     YEARS_BITS = 58,
-    TRANSCRIPT_TAIL = 6000
+    TRANSCRIPT_TAIL = 20000
 };
+
+/* Only the first keeps outcomes. */
+enum { BATCH, TENANT, GROUPS };
+enum { TASKS = 15 };
 
 static struct game {
     struct rng rng;
     lnw_sched *sched;
-    lnw_group *group;
+    lnw_group *groups[GROUPS];
+    struct bucket group_limits[GROUPS], task_limits[TASKS];
     size_t reported; /* members that lnw_group_wait_any() has told of */
-    size_t key_count;
+    size_t key_count, favourite_task;
+    uint64_t stop_rarity;
     int callbacks;
     bool driving;
     bool tame; /* a wait has no timeout, so callbacks do nothing that could hold a job for good */
@@ -41,6 +47,13 @@ static void print_transcript(void)
     (void)fflush(game.transcript);
     size_t skipped = game.length > TRANSCRIPT_TAIL ? game.length - TRANSCRIPT_TAIL : 0;
     (void)fprintf(stderr, "%s(tick %" PRId64 ")\n", game.text + skipped, model.config.tick);
+    for (size_t i = 0; i < model.count; i++) {
+        const struct work *work = &model.list[i];
+        lnw_ns owed = model_owed_by(&model, work);
+        if (owed == model_next_callback(&model) && owed != LNW_NEVER)
+            (void)fprintf(stderr, "#%zu key %" PRIu64 " {%s} at stage %d is owed by %" PRId64 "\n",
+                          i, work->key, work->task->name, work->stage, owed);
+    }
 }
 
 static ptrdiff_t number_of(const struct work *work)
@@ -52,13 +65,15 @@ static ptrdiff_t number_of(const struct work *work)
 
 static lnw_next run(const lnw_call *call, void *arg);
 static void release(const lnw_end *end, void *arg);
+static void interrupt(void *arg);
+static void last(void *arg);
 
 #define TASK(...)                                                                                  \
     {                                                                                              \
         .name = #__VA_ARGS__, .run = run, .release = release, __VA_ARGS__                          \
     }
 
-static const lnw_task tasks[] = {
+static const lnw_task tasks[TASKS] = {
     TASK(.repeat = LNW_REPEAT_SKIP),
     TASK(.repeat = LNW_REPEAT_CATCH_UP),
     TASK(.repeat = LNW_REPEAT_DELAY, .retry = {.attempts = 2}),
@@ -67,6 +82,13 @@ static const lnw_task tasks[] = {
     TASK(.repeat = LNW_REPEAT_CATCH_UP, .retry = {.attempts = 3, .base = LNW_MS(5), .jitter = 1}),
     TASK(.unique = LNW_UNIQUE_KEEP, .retry = {.attempts = 3, .base = LNW_MS(1)}),
     TASK(.unique = LNW_UNIQUE_REPLACE, .retry = {.attempts = 3, .base = LNW_MS(1)}),
+    TASK(.unique = LNW_UNIQUE_MERGE, .retry = {.attempts = 3, .base = LNW_MS(1)}),
+    TASK(.interrupt = interrupt, .timeout = LNW_MS(3), .retry = {.attempts = 3}),
+    TASK(.interrupt = interrupt, .unique = LNW_UNIQUE_REPLACE, .expire_after = LNW_SEC(20)),
+    TASK(.expire_after = LNW_US(2500), .retry = {.attempts = 9, .base = LNW_MS(1)}),
+    TASK(.limit = {.running = 1}, .retry = {.attempts = 2, .base = LNW_MS(1)}),
+    TASK(.limit = {.per_second = 300, .burst = 2}, .expire_after = LNW_SEC(1)),
+    TASK(.limit = {.running = 2, .per_second = 0.5}, .interrupt = interrupt, .timeout = 1),
 };
 
 static uint64_t below(uint64_t bound)
@@ -113,8 +135,9 @@ static lnw_ns any_delay(void)
 
 static lnw_next any_result(void)
 {
-    static const lnw_next results[] = {LNW_DONE,   LNW_DONE, LNW_DONE,    LNW_DONE,  LNW_FAILED, 1,
-                                       LNW_ENOMEM, LNW_STOP, LNW_PENDING, INT64_MIN, LNW_GIVE_UP};
+    static const lnw_next results[] = {LNW_DONE,   LNW_DONE,    LNW_DONE,   LNW_DONE,   LNW_DONE,
+                                       LNW_FAILED, 1,           LNW_ENOMEM, INT32_MIN,  UINT32_MAX,
+                                       LNW_STOP,   LNW_PENDING, INT64_MIN,  LNW_GIVE_UP};
     return !game.tame && one_in(&game.rng, 5) ? lnw_again(any_delay()) : PICK(&game.rng, results);
 }
 
@@ -122,7 +145,8 @@ static struct work *any_draft(void)
 {
     struct work *work = model_draft(&model);
     work->key = any_key();
-    work->task = &PICK(&game.rng, tasks);
+    work->task = &tasks[one_in(&game.rng, 3) ? game.favourite_task : below(TASKS)];
+    work->task_limit = &game.task_limits[work->task - tasks];
     return work;
 }
 
@@ -163,13 +187,14 @@ static lnw_status submit_with_options(struct work *job)
 {
     job->unordered = job->task->unique == LNW_UNIQUE_NO && one_in(&game.rng, 3);
     job->urgent = one_in(&game.rng, 3);
-    job->grouped = one_in(&game.rng, 2);
+    uint64_t group = below(GROUPS + 1);
+    job->group_limit = group < GROUPS ? &game.group_limits[group] : NULL;
     lnw_job options = {.key = job->key,
                        .task = job->task,
                        .arg = job,
                        .unordered = job->unordered,
                        .urgent = job->urgent,
-                       .group = job->grouped ? game.group : NULL};
+                       .group = group < GROUPS ? game.groups[group] : NULL};
     job->key = job->unordered ? 0 : job->key;
     return lnw_submit_job(game.sched, &options);
 }
@@ -181,8 +206,9 @@ static void submit(void)
     lnw_status answer = way == 0   ? lnw_submit(game.sched, job->key, job->task, job)
                         : way == 1 ? lnw_try_submit(game.sched, job->key, job->task, job)
                                    : submit_with_options(job);
-    NOTE("submit #%td key %" PRIu64 " {%s} unordered %d urgent %d: %d", number_of(job), job->key,
-         job->task->name, job->unordered, job->urgent, answer);
+    NOTE("submit #%td key %" PRIu64 " {%s} unordered %d urgent %d group %td: %d", number_of(job),
+         job->key, job->task->name, job->unordered, job->urgent,
+         job->group_limit ? job->group_limit - game.group_limits : -1, answer);
     model_admit(&model, job, 0, answer);
 }
 
@@ -206,6 +232,8 @@ static void arm(void)
     struct work *timer = any_draft();
     timer->is_timer = true;
     lnw_ns delay = any_delay();
+    /* If both deadlines have passed, a merge may keep either. */
+    delay = timer->task->unique == LNW_UNIQUE_MERGE && delay < 0 ? 0 : delay;
     lnw_status answer = arm_somehow(timer, delay);
     NOTE("arm #%td key %" PRIu64 " {%s} delay %" PRId64 " period %" PRId64 ": %d", number_of(timer),
          timer->key, timer->task->name, delay, timer->period, answer);
@@ -272,7 +300,7 @@ static void complete(void)
 static void steer_key(void)
 {
     lnw_key key = any_key();
-    uint64_t way = below(4);
+    uint64_t way = below(5);
     if (way == 0) {
         NOTE("pause key %" PRIu64, key);
         model_pause(&model, key, lnw_pause(game.sched, key));
@@ -280,11 +308,44 @@ static void steer_key(void)
         NOTE("cancel jobs of key %" PRIu64, key);
         REQUIRE_OK(lnw_cancel_jobs(game.sched, key));
         model_cancel_jobs(&model, key);
+    } else if (way == 2) {
+        NOTE("retry key %" PRIu64 " now", key);
+        REQUIRE_OK(lnw_retry_now(game.sched, key));
+        model_retry_now(&model, key);
     } else {
         NOTE("resume key %" PRIu64, key);
         REQUIRE_OK(lnw_resume(game.sched, key));
         model_resume(&model, key);
     }
+}
+
+static void close_key(void)
+{
+    static const lnw_task no_task = {.name = "close"};
+    struct work *close = model_draft(&model);
+    *close = (struct work){.key = any_key(), .task = &no_task, .is_close = true};
+    NOTE("close #%td key %" PRIu64, number_of(close), close->key);
+    REQUIRE_OK(lnw_close_key(game.sched, close->key, last, close));
+    model_close_key(&model, close);
+}
+
+static void steer_group(void)
+{
+    static const double rates[] = {0, 0, 0.1, 50, 1e4, 1e9};
+    size_t group = below(GROUPS);
+    if (one_in(&game.rng, 3)) {
+        NOTE("cancel group %zu", group);
+        REQUIRE_OK(lnw_group_cancel(game.groups[group]));
+        model_cancel_group(&model, &game.group_limits[group]);
+        return;
+    }
+    lnw_limit limit = {.running = (unsigned)below(3)};
+    limit.per_second = PICK(&game.rng, rates);
+    limit.burst = (unsigned)below(4);
+    NOTE("limit group %zu to %u, %g a second, burst %u", group, limit.running, limit.per_second,
+         limit.burst);
+    REQUIRE_OK(lnw_group_limit(game.groups[group], limit));
+    bucket_set(&game.group_limits[group], limit, model.config.tick, model.now);
 }
 
 static void change_limits(void)
@@ -308,10 +369,11 @@ static void stop_with(lnw_stop_mode mode)
 
 static void upset(void)
 {
-    if (one_in(&game.rng, 40))
-        stop_with(one_in(&game.rng, 2) ? LNW_DRAIN : LNW_DISCARD);
-    else if (one_in(&game.rng, 4))
-        change_limits();
+    static void (*const upsets[])(void) = {change_limits, close_key, steer_group, steer_group};
+    if (one_in(&game.rng, game.stop_rarity))
+        stop_with(one_in(&game.rng, 4) ? LNW_DISCARD : LNW_DRAIN);
+    else
+        PICK(&game.rng, upsets)();
 }
 
 static void make_any_call(void)
@@ -338,7 +400,17 @@ static void make_calls_from_callback(void)
 {
     while (!game.tame && one_in(&game.rng, 3))
         make_any_call();
+    /* Chains of follow-ups then reach the depth at which a drain refuses them. */
+    if (!game.tame && model.calling->drain_depth && model.count < MODEL_CAPACITY &&
+        one_in(&game.rng, 2))
+        submit();
     REQUIRE_STATUS(lnw_advance(game.sched, 1), LNW_EDEADLK);
+}
+
+/* Without threads, these features show only on pending attempts. */
+static bool needs_pending(const lnw_task *task)
+{
+    return task->interrupt || task->limit.running;
 }
 
 static lnw_next run(const lnw_call *call, void *arg)
@@ -348,14 +420,18 @@ static lnw_next run(const lnw_call *call, void *arg)
     NOTE("run #%td attempt %" PRIu32 " due %" PRId64 " missed %" PRIu64, number_of(work),
          call->attempt, call->due, call->missed);
     model_run_begins(&model, work, call);
-    bool defers = !game.tame && !work->is_timer && one_in(&game.rng, 6);
+    bool defers =
+        !game.tame && !work->is_timer && one_in(&game.rng, needs_pending(work->task) ? 2 : 6);
     if (defers) {
         NOTE("defer #%td", number_of(work));
         work->ticket = lnw_defer(call);
         work->has_ticket = true;
     }
     make_calls_from_callback();
-    REQUIRE(lnw_interrupted(call) == (work->doomed || model.stopped));
+    if (one_in(&game.rng, 3)) {
+        NOTE("ask whether #%td is interrupted", number_of(work));
+        model_run_asks(&model, lnw_interrupted(call));
+    }
     lnw_next result = defers && !one_in(&game.rng, 4) ? LNW_PENDING : any_result();
     result = work->runs < MOST_RUNS ? result : LNW_STOP;
     NOTE("return %" PRId64, result);
@@ -367,19 +443,43 @@ static void release(const lnw_end *end, void *arg)
 {
     enter_callback();
     NOTE("release #%td why %d attempts %" PRIu32, number_of(arg), end->why, end->attempts);
+    REQUIRE(end->sched == game.sched);
     model_release_begins(&model, arg, end);
     make_calls_from_callback();
     model_release_returns(&model);
+}
+
+static void last(void *arg)
+{
+    const struct work *close = arg;
+    release(&(lnw_end){.key = close->key, .sched = game.sched}, arg);
+}
+
+static void interrupt(void *arg)
+{
+    enter_callback();
+    NOTE("interrupt #%td", number_of(arg));
+    model_interrupt_begins(&model, arg);
+    if (one_in(&game.rng, 2))
+        complete_with(arg, any_result());
+    make_calls_from_callback();
+    model_interrupt_returns(&model);
+}
+
+static void hear_of_room(const lnw_key *key, void *user)
+{
+    REQUIRE(game.driving && user == &game);
+    NOTE("room for %s %" PRIu64, key ? "key" : "all", key ? *key : 0);
+    model_room_hook(&model, key);
 }
 
 /* Calls that drive */
 
 static void require_quiet(void)
 {
-    REQUIRE(model_next_callback(&model) > model.now);
     lnw_stats stats;
     REQUIRE_OK(lnw_stats_get(game.sched, &stats));
-    model_stats(&model, &stats);
+    model_is_quiet(&model, &stats);
 }
 
 static void advance(void)
@@ -441,7 +541,12 @@ static bool is_job(const struct work *work)
 
 static bool is_member(const struct work *work)
 {
-    return work->grouped;
+    return work->group_limit == &game.group_limits[BATCH];
+}
+
+static bool is_of_tenant(const struct work *work)
+{
+    return work->group_limit == &game.group_limits[TENANT];
 }
 
 /* A wait ends with its last callback, or else exactly at its timeout. */
@@ -455,13 +560,14 @@ static void check_wait(lnw_status answer, lnw_ns deadline, bool satisfied)
 static bool may_never_end(const struct work *work)
 {
     return is_job(work) &&
-           (work->stage == PENDING || work->due_max - model.now > INT64_C(1) << YEARS_BITS);
+           (work->stage == PENDING || model.keys[work->key % MODEL_KEYS].is_paused ||
+            work->due_max - model.now > INT64_C(1) << YEARS_BITS);
 }
 
 static lnw_ns any_deadline(const char *wait, bool needs_stop)
 {
-    game.tame = (model.stopped || !needs_stop) && model.paused_count == 0 &&
-                count_live(model.count, may_never_end) == 0 && one_in(&game.rng, 2);
+    game.tame = (model.stopped || !needs_stop) && count_live(model.count, may_never_end) == 0 &&
+                one_in(&game.rng, 2);
     lnw_ns deadline = game.tame ? LNW_NEVER : model.now + any_duration();
     NOTE("%s until %" PRId64, wait, deadline);
     return deadline;
@@ -480,30 +586,48 @@ static void flush(void)
     check_wait(answer, deadline, count_live(accepted, is_job) == 0);
 }
 
+static bool has_finished(void)
+{
+    return model.stopped &&
+           count_live(model.count, is_job) + count_live(model.count, is_timer) == 0;
+}
+
 static void join(void)
 {
     lnw_ns deadline = any_deadline("join", true);
     lnw_status answer = lnw_join(game.sched, timeout_at(deadline));
-    size_t live = count_live(model.count, is_job) + count_live(model.count, is_timer);
-    check_wait(answer, deadline, model.stopped && live == 0);
+    check_wait(answer, deadline, has_finished());
+}
+
+static void shut_down(void)
+{
+    lnw_ns deadline = any_deadline("shut down", false);
+    model_begin_shutdown(&model, deadline);
+    lnw_status answer = lnw_shutdown(game.sched, timeout_at(deadline));
+    check_wait(answer, deadline, has_finished());
+    if (answer == LNW_ETIMEDOUT)
+        model_stop(&model, LNW_DISCARD);
 }
 
 static void wait_for_group(void)
 {
     lnw_ns deadline = any_deadline("wait for all", false);
-    lnw_status answer = lnw_group_wait_all(game.group, timeout_at(deadline));
-    check_wait(answer, deadline, count_live(model.count, is_member) == 0);
+    size_t group = below(GROUPS);
+    lnw_status answer = lnw_group_wait_all(game.groups[group], timeout_at(deadline));
+    check_wait(answer, deadline,
+               count_live(model.count, group == BATCH ? is_member : is_of_tenant) == 0);
+    REQUIRE_STATUS(lnw_group_outcome(game.groups[TENANT], 0, &(lnw_outcome){0}), LNW_EINVAL);
 }
 
 static void wait_for_member(void)
 {
     lnw_outcome outcome;
     lnw_ns deadline = any_deadline("wait for any", false);
-    lnw_status answer = lnw_group_wait_any(game.group, timeout_at(deadline), &outcome);
+    lnw_status answer = lnw_group_wait_any(game.groups[BATCH], timeout_at(deadline), &outcome);
     size_t live = count_live(model.count, is_member);
     size_t members = 0;
     for (size_t i = 0; i < model.count; i++)
-        members += model.list[i].grouped;
+        members += is_member(&model.list[i]);
     if (members == game.reported) {
         REQUIRE_STATUS(answer, LNW_ESTALE);
         return;
@@ -512,8 +636,8 @@ static void wait_for_member(void)
     if (answer != LNW_OK)
         return;
     const struct work *member = outcome.arg;
-    REQUIRE(member->grouped && member->stage == RELEASED && outcome.end.why == member->why);
-    REQUIRE_OK(lnw_group_outcome(game.group, outcome.index, &outcome));
+    REQUIRE(is_member(member) && member->stage == RELEASED && outcome.end.why == member->why);
+    REQUIRE_OK(lnw_group_outcome(game.groups[BATCH], outcome.index, &outcome));
     REQUIRE(outcome.arg == member);
     game.reported++;
 }
@@ -538,13 +662,23 @@ static void set_up(uint64_t seed)
     game.key_count = (size_t)1 << below(6);
     model = (struct model){.config = {.mode = LNW_VIRTUAL, .tick = PICK(&game.rng, ticks)}};
     model.config.seed = below(3);
+    model.config.hooks = (lnw_hooks){.user = &game, .room = hear_of_room};
+    model.last_retry = LNW_NEVER;
+    game.favourite_task = below(TASKS);
+    game.stop_rarity = one_in(&game.rng, 3) ? 16 : 200;
+    for (size_t i = 0; i < TASKS; i++)
+        bucket_set(&game.task_limits[i], tasks[i].limit, model.config.tick, 0);
     REQUIRE_OK(lnw_create(&model.config, &game.sched));
-    REQUIRE_OK(lnw_group_create(game.sched, &game.group));
+    for (size_t i = 0; i < GROUPS; i++)
+        REQUIRE_OK(lnw_group_create(game.sched, &game.groups[i]));
+    REQUIRE_OK(lnw_group_discard_outcomes(game.groups[TENANT]));
     change_limits();
 }
 
 static void tear_down(void)
 {
+    if (one_in(&game.rng, 2))
+        drive(shut_down);
     stop_with(LNW_DRAIN);
     drive(join);
     stop_with(LNW_DISCARD);
@@ -553,8 +687,9 @@ static void tear_down(void)
             complete_with(work, LNW_FAILED);
     game.driving = true;
     REQUIRE_OK(lnw_destroy(game.sched));
-    REQUIRE(count_live(model.count, is_job) + count_live(model.count, is_timer) == 0);
-    lnw_group_destroy(game.group);
+    REQUIRE(has_finished());
+    for (size_t i = 0; i < GROUPS; i++)
+        lnw_group_destroy(game.groups[i]);
     REQUIRE(fclose(game.transcript) == 0);
 }
 

@@ -333,7 +333,7 @@ static void check_totals(struct storm *storm)
     lnw_stats stats = stats_of(storm->target.sched);
     REQUIRE(stats.queued == 0 && stats.periodic_timers == 0 && stats.unique_timers == 0);
     REQUIRE(stats.accepted == stats.completed + stats.failed + stats.cancelled + stats.replaced +
-                                  stats.shut_down + stats.dropped);
+                                  stats.shut_down + stats.dropped + stats.expired);
 }
 
 static lnw_next never_run(const lnw_call *call, void *arg)
