@@ -20,11 +20,13 @@ target_include_directories(model_shim INTERFACE checker
     "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 target_include_directories(model_shim SYSTEM INTERFACE checker/shim)
 target_compile_options(model_shim INTERFACE -O1 -g)
-foreach(call pthread_self pthread_mutex_lock pthread_mutex_unlock)
+target_compile_definitions(model_shim INTERFACE LANEWHEEL_CHECKS FREE_LIST_BATCH=2)
+foreach(call check_fail pthread_self pthread_mutex_lock pthread_mutex_unlock)
     target_link_options(model_shim INTERFACE LINKER:--wrap=${call})
 endforeach()
 
-add_library(model_system OBJECT checker/os.c checker/pool.c)
+add_library(model_system OBJECT checker/os.c checker/pool.c
+    "${PROJECT_SOURCE_DIR}/src/os/check.c")
 target_link_libraries(model_system PRIVATE model_shim)
 
 set(sources ${lanewheel_sources})
@@ -35,13 +37,17 @@ target_compile_options(model_library PUBLIC -fsanitize=thread)
 target_compile_options(model_library PRIVATE -include weak.h)
 set_target_properties(model_library PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # for clang-tidy's sake
 
+function(model_program target)
+    add_executable(${target} ${ARGN})
+    target_link_libraries(${target} PRIVATE model_checker model_system model_library)
+    target_link_options(${target} PRIVATE -no-pie) # so that addr2line knows a race's addresses
+endfunction()
+
 # model_check(NAME EXECUTIONS WEAKENING...)
 # checks/NAME.c must pass as the source stands, and fail under each weakening, taken alone.
 # A weakening reads "FUNCTION OPERATION OBJECT ORDER".
 function(model_check name executions)
-    add_executable(model_${name} checks/${name}.c)
-    target_link_libraries(model_${name} PRIVATE model_checker model_system model_library)
-    target_link_options(model_${name} PRIVATE -no-pie) # so that addr2line knows a race's addresses
+    model_program(model_${name} checks/${name}.c)
     set(tests model_${name})
     add_test(NAME ${tests} COMMAND model_${name} ${executions})
     # A search ends at its first fault, so room to spare costs nothing.
@@ -53,6 +59,19 @@ function(model_check name executions)
         list(APPEND tests ${test})
     endforeach()
     set_tests_properties(${tests} PROPERTIES LABELS "model;slow" TIMEOUT 300)
+endfunction()
+
+# For a protocol that rests on a lock, and so has no ordering of its own to weaken.
+# checks/NAME.c must fail once sed has replaced `right` with `wrong` in a copy of src/`file`.
+function(model_fault name fault file right wrong)
+    set(target model_${name}_${fault})
+    set(source "${PROJECT_SOURCE_DIR}/src/${file}")
+    add_custom_command(OUTPUT ${target}.c DEPENDS "${source}" VERBATIM
+        COMMAND sed "s~${right}~${wrong}~" "${source}" > ${target}.c)
+    model_program(${target} checks/${name}.c ${target}.c)
+    set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    add_test(NAME ${target} COMMAND ${target} 50000 planted)
+    set_tests_properties(${target} PROPERTIES LABELS "model;slow" TIMEOUT 300)
 endfunction()
 
 model_check(stack 30000
@@ -81,8 +100,9 @@ model_check(admission 50000
     "call_in store era relaxed"
     "is_plainly_full load era relaxed")
 model_check(stripe_wake 10000
-    "stripe_announce exchange attended acquire"
-    "stripe_rest exchange attended release")
+    "ingress_rearm store notified release"
+    "submit_enqueue_and_unlock load notified acquire"
+    "lock_is_held load held acquire")
 model_check(timer_wake 10000
     "announce store next_wake release"
     "announce store long_sleep release"
@@ -107,8 +127,11 @@ model_check(timer_stop 6000
     "timers_stop store scan_wanted relaxed"
     "consider_scan exchange scan_wanted relaxed"
     "timer_read load word relaxed")
-model_check(takeover 6000
-    "lock_release store held relaxed")
+model_check(takeover 6000)
+model_fault(takeover free_key exec/stripe.c
+    "run->lane->is_running = true" "run->lane->is_running = false")
+model_fault(takeover eager_timer exec/pick.c
+    "(lane->is_running || lane->timers.last)" "lane->timers.last")
 model_check(completion 8000
     "in_flight_leave add count relaxed"
     "in_flight_await load count relaxed")
@@ -116,23 +139,78 @@ model_check(call_tails 5000
     "in_flight_leave add count relaxed")
 model_check(full 4000
     "event_signal cas word relaxed")
-model_check(caller 8000
-    "lock_release store held relaxed")
-model_check(registry 12000
-    "spend store count relaxed"
-    "rider_reap load count relaxed"
-    "rider_decided store decided relaxed"
-    "find_twin load decided relaxed")
+model_check(caller 8000)
+model_fault(caller own_release exec/submit.c
+    "run->budget = 0" "run->budget = 1")
+model_check(ingress_tables 12000
+    "ingress_list_ended cas ended relaxed"
+    "ingress_reclaim exchange ended relaxed"
+    "extras_lift_claim store claim_is_lifted relaxed"
+    "claim_stands cas claim_is_lifted relaxed")
 model_check(resize 3000
-    "find_vacancy store newest relaxed"
-    "crew_workers load newest relaxed")
+    "find_vacancy store count relaxed"
+    "workers_count load count relaxed")
+model_check(worker_pool 12000
+    "pool_ready_word load [kind] acquire"
+    "pool_mark_ready or [kind] acq_rel"
+    "read_count load count acquire"
+    "add_count add count acq_rel")
+model_fault(worker_pool wakes_retired exec/worker_pool.c
+    "if (assign(pool, idler, role))" "if (assign(pool, idler, role) || true)")
+model_check(monitor 6000
+    "stop_watching store watched release"
+    "pool_watch load watched acquire"
+    "pool_watch store watched release"
+    "monitor_check load watched acquire")
+model_fault(monitor slot_stays_lost exec/workers.c
+    "if (slot & SLOT_LOST)" "if (false)")
+model_check(deadlines 6000
+    "stripe_wake_by store wake_at release"
+    "stripe_wake_if_due load wake_at acquire"
+    "stripe_unlock_and_follow_up load has_deadlines acquire"
+    "on_wake exchange has_deadlines acq_rel")
+model_check(turn 8000
+    "advance_turn add ended_unlocked release"
+    "total_ended load also_ended acquire"
+    "backpressure_is_asked load room_wanted acquire"
+    "backpressure_ask or room_wanted acq_rel"
+    "flush_announce store is_free relaxed"
+    "stripe_remove_flush_mark load is_free relaxed")
+model_fault(turn goes_on exec/key_control.c
+    "key_end_turn(lane)" "(void)lane")
+model_check(pokes 10000
+    "extras_poke cas state relaxed"
+    "extras_poke cas pokes relaxed"
+    "mailbox_take exchange pokes relaxed"
+    "extras_watch or state relaxed"
+    "extras_acknowledge and state relaxed"
+    "escapes_drop cas drop_state relaxed"
+    "ingress_drop store drop_state relaxed"
+    "group_release add references relaxed")
+model_fault(pokes early_free exec/job.c
+    "return !(state & EXTRAS_POKED)" "return state || true")
+model_check(interrupts 10000
+    "arm_interrupt add interruptible acq_rel"
+    "stripe_has_interruptible load interruptible acquire"
+    "stripe_wake_by load wake_at acquire")
+model_fault(interrupts early_release exec/key_state.c
+    " || lane->interrupt != INTERRUPT_NONE" "")
+model_check(close_key 6000
+    "settle_barrier exchange barrier relaxed")
+model_fault(close_key no_barrier exec/key_state.c
+    "== BARRIER_PASSED" "!= BARRIER_UNWANTED")
+model_check(last_job 6000
+    "keys_check_finished add finish_checks relaxed")
 model_check(drivers 2000
     "sched_begin_wait exchange driven relaxed"
     "sched_end_wait store driven relaxed")
 model_check(mixture 6000
     "queue_publish store published relaxed")
-model_check(no_memory 2000
-    "lock_release store held relaxed")
+model_check(no_memory 4000)
+model_fault(no_memory clock_stands exec/stripe.c
+    "lacks_memory, true" "lacks_memory, false")
+model_fault(no_memory no_return exec/stripe.c
+    "MEMORY_PAUSE))" "LNW_NEVER))")
 
 set(sources ${lanewheel_sources})
 list(FILTER sources INCLUDE REGEX "/src/resource/")

@@ -102,6 +102,20 @@ class Operation
     Thread &thread;
 };
 
+uint64_t updated(model_operation kind, uint64_t old, uint64_t operand)
+{
+    switch (kind) {
+    case MODEL_ADD:
+        return old + operand;
+    case MODEL_OR:
+        return old | operand;
+    case MODEL_AND:
+        return old & operand;
+    default:
+        return operand;
+    }
+}
+
 } // namespace
 
 uint64_t model_atomic(const model_site *site, model_object object, model_operation kind,
@@ -116,7 +130,7 @@ uint64_t model_atomic(const model_site *site, model_object object, model_operati
     if (kind == MODEL_STORE)
         operation.store(operand, steps);
     else
-        operation.update(kind == MODEL_ADD ? old + operand : operand, steps);
+        operation.update(updated(kind, old, operand), steps);
     return old;
 }
 

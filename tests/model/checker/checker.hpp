@@ -15,6 +15,9 @@
 
 #include "model.h"
 
+// Each file in checks/ defines this: one execution, from its first thread.
+extern "C" void check();
+
 inline rl::debug_info info_of(const model_site *site)
 {
     return {site->function, site->file, site->line};
@@ -70,7 +73,8 @@ void threads_run_check();
 // Comes before each atomic operation: another thread may go first.
 void threads_step();
 
-bool threads_is_local(const void *address);
+// No other thread can race for thread-local storage, or with a constructor.
+bool threads_is_private(const void *address);
 
 // shadow.cpp
 

@@ -2,17 +2,19 @@
 //
 //   model_NAME EXECUTIONS                                    must find nothing
 //   model_NAME EXECUTIONS FUNCTION OPERATION OBJECT ORDER    must find a fault
+//   model_NAME_FAULT EXECUTIONS planted                      must find a fault
 //
-// The second form weakens the operations in FUNCTION whose object's text ends in OBJECT.
+// The second form weakens the operations in FUNCTION whose object's text ends in OBJECT. The third
+// is for a program that was built with a fault in the library's source.
 #include "checker.hpp"
 
 namespace
 {
 
-using Names = std::array<std::string_view, 5>;
-
-constexpr Names operation_names = {"load", "store", "exchange", "add", "cas"};
-constexpr Names order_names = {"relaxed", "acquire", "release", "acq_rel", "seq_cst"};
+constexpr std::array<std::string_view, 7> operation_names = {"load", "store", "exchange", "add",
+                                                             "or",   "and",   "cas"};
+constexpr std::array<std::string_view, 5> order_names = {"relaxed", "acquire", "release", "acq_rel",
+                                                         "seq_cst"};
 
 // Switches of thread after which an execution counts as a livelock.
 constexpr unsigned MOST_SWITCHES = 100000;
@@ -24,6 +26,7 @@ struct Weakening {
 };
 
 std::optional<Weakening> weakening;
+bool is_planted;
 
 struct Execution : rl::test_suite<Execution, 1> {
     static const rl::thread_id_t dynamic_thread_count = MODEL_THREADS - 1;
@@ -31,7 +34,7 @@ struct Execution : rl::test_suite<Execution, 1> {
     static void thread(unsigned)
     {
         shadow_clear();
-        model_reset_clock();
+        model_reset_system();
         model_make_nodes_scarce(0);
         threads_run_check();
     }
@@ -46,7 +49,7 @@ bool ends_with(std::string_view text, std::string_view end)
 bool is_fault(rl::test_result_e verdict)
 {
     return verdict == rl::test_result_data_race || verdict == rl::test_result_user_assert_failed ||
-           verdict == rl::test_result_deadlock;
+           verdict == rl::test_result_deadlock || verdict == rl::test_result_access_to_freed_memory;
 }
 
 bool parse(int argc, char **argv, rl::test_params &params)
@@ -57,7 +60,9 @@ bool parse(int argc, char **argv, rl::test_params &params)
             return false;
         weakening = {argv[2], argv[3], argv[4], model_order(order - order_names.begin()), false};
     }
-    params.iteration_count = argc == 2 || argc == 6 ? strtoul(argv[1], nullptr, 10) : 0;
+    is_planted = argc == 3 && std::string_view(argv[2]) == "planted";
+    params.iteration_count =
+        argc == 2 || weakening || is_planted ? strtoul(argv[1], nullptr, 10) : 0;
     return params.iteration_count > 0;
 }
 
@@ -86,14 +91,16 @@ int main(int argc, char **argv)
     params.progress_stream = &progress;
     params.execution_depth_limit = MOST_SWITCHES;
     if (!parse(argc, argv, params)) {
-        std::cerr << "usage: " << argv[0] << " EXECUTIONS [FUNCTION OPERATION OBJECT ORDER]\n";
+        std::cerr << "usage: " << argv[0]
+                  << " EXECUTIONS [FUNCTION OPERATION OBJECT ORDER | planted]\n";
         return 2;
     }
 
     rl::simulate<Execution>(params);
 
-    bool passed = weakening ? weakening->was_applied && is_fault(params.test_result)
-                            : params.test_result == rl::test_result_success;
+    bool has_fault = is_planted || (weakening && weakening->was_applied);
+    bool passed = weakening || is_planted ? has_fault && is_fault(params.test_result)
+                                          : params.test_result == rl::test_result_success;
     if (!passed)
         std::cout << history.str();
     if (weakening && !weakening->was_applied)

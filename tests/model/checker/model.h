@@ -18,9 +18,6 @@
 extern "C" {
 #endif
 
-/* Each file in checks/ defines this: one execution, from its first thread. */
-void check(void);
-
 /* A place in the source. */
 struct model_site {
     const char *function, *file;
@@ -42,8 +39,14 @@ __attribute__((noreturn)) void model_fail(const struct model_site *site);
 /* A number below `limit`, which differs between executions. */
 unsigned model_choose(unsigned limit);
 
-/* os.c: sets the time for a new execution. */
-void model_reset_clock(void);
+/* os.c: readies the system for a new execution. */
+void model_reset_system(void);
+
+/* os.c: a scheduler's monitor returns at once, so that it cannot make up for a lost wake-up. */
+void model_disable_monitor(void);
+
+/* os.c: moves the clock, as a long computation would. */
+void model_spend(int64_t duration);
 
 /* pool.c: each of the next `gets` from any pool fails, or not, at random. */
 void model_make_nodes_scarce(unsigned gets);
@@ -55,6 +58,8 @@ enum { MODEL_THREADS = 8 };
 unsigned model_spawn(void *(*main)(void *), void *arg);
 void model_join(unsigned thread);
 unsigned model_self(void);
+unsigned model_thread_count(void);
+bool model_has_returned(unsigned thread);
 
 /* Lets any thread go next. */
 void model_yield(void);
@@ -69,9 +74,18 @@ bool model_is_asleep(unsigned thread);
 
 void *model_alloc(size_t size);
 void model_free(void *block, size_t size);
+bool model_is_freed(const void *block);
 
 enum model_order { MODEL_RELAXED, MODEL_ACQUIRE, MODEL_RELEASE, MODEL_ACQ_REL, MODEL_SEQ_CST };
-enum model_operation { MODEL_LOAD, MODEL_STORE, MODEL_EXCHANGE, MODEL_ADD, MODEL_CAS };
+enum model_operation {
+    MODEL_LOAD,
+    MODEL_STORE,
+    MODEL_EXCHANGE,
+    MODEL_ADD,
+    MODEL_OR,
+    MODEL_AND,
+    MODEL_CAS
+};
 
 struct model_object {
     volatile const void *address;

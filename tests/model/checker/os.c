@@ -1,6 +1,7 @@
 /* A model of the system. It mirrors os/{futex,clock,thread,memory,cpus,fork}.c, back_off() in
  * os/lock.c, and the mutex and join of pthreads. Only those last two order memory. */
 #include <stdatomic.h>
+#include <string.h>
 
 #include "os/clock.h"
 #include "os/cpus.h"
@@ -16,9 +17,9 @@ static lnw_ns now;
 
 THREAD_LOCAL struct clock_anchor clock_anchor;
 
-void model_reset_clock(void)
+void model_spend(lnw_ns duration)
 {
-    now = LNW_SEC(1);
+    now += duration;
 }
 
 lnw_ns clock_now(void)
@@ -76,10 +77,32 @@ void back_off(unsigned *round)
 THREAD_LOCAL unsigned thread_ordinal;
 unsigned fork_generation;
 
+static bool has_monitor;
+
+void model_reset_system(void)
+{
+    now = LNW_SEC(1);
+    has_monitor = true;
+}
+
+void model_disable_monitor(void)
+{
+    has_monitor = false;
+}
+
+static void *return_at_once(void *arg)
+{
+    return arg;
+}
+
 lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
                         void *(*main)(void *), void *arg)
 {
-    (void)options;
+    if (!has_monitor && strcmp(options->role, "watch") == 0)
+        main = return_at_once;
+    /* The library bears a refusal, and so cannot outgrow the checker. */
+    if (model_thread_count() == MODEL_THREADS)
+        return LNW_ENOMEM;
     *thread = model_spawn(main, arg);
     return LNW_OK;
 }
@@ -87,6 +110,25 @@ lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
 void thread_join(pthread_t thread)
 {
     model_join((unsigned)thread);
+}
+
+bool thread_try_join(pthread_t thread)
+{
+    bool has_returned = model_has_returned((unsigned)thread);
+    if (has_returned)
+        thread_join(thread);
+    return has_returned;
+}
+
+void thread_move(pthread_t thread, unsigned cpu)
+{
+    (void)thread;
+    (void)cpu;
+}
+
+uint64_t thread_sleeps(void)
+{
+    return 0;
 }
 
 void thread_sharpen_sleeps(void)
@@ -108,10 +150,11 @@ enum thread_state thread_state(pid_t id)
     return model_is_asleep((unsigned)id) ? THREAD_ASLEEP : THREAD_RUNNABLE;
 }
 
+/* It stands still. 0 would mean that the thread has exited. */
 lnw_ns thread_cpu_time(pid_t id)
 {
     (void)id;
-    return 0;
+    return 1;
 }
 
 /* Threads share an inbox in some executions, and not in others. */
@@ -123,10 +166,15 @@ unsigned thread_deal_number(void)
 
 unsigned cpus_allowed(void)
 {
-    return 1;
+    return 1 + model_choose(2);
 }
 
-/* The linker sends the pthread calls here. */
+/* The linker sends these calls here. */
+
+void __wrap_check_fail(const char *condition, const char *file, int line)
+{
+    model_fail(&(struct model_site){"ASSERT", file, (unsigned)line, condition});
+}
 
 pthread_t __wrap_pthread_self(void)
 {

@@ -7,7 +7,7 @@
 
 #include "os/machine.h"
 
-enum { MOST_NODES = 64 };
+enum { MOST_NODES = 128 };
 
 struct slot {
     void *node;
@@ -46,11 +46,14 @@ void *lnw_pool_get_slow(lnw_pool *pool)
             return NULL;
     }
     for (struct slot *slot = pool->slots; slot < pool->slots + pool->count; slot++) {
-        if (slot->is_free && pool->options.stable) {
-            slot->is_free = false;
+        if (!slot->is_free)
+            continue;
+        slot->is_free = false;
+        if (pool->options.stable)
             atomic_exchange_explicit(&slot->puts, 0, memory_order_acquire);
-            return slot->node;
-        }
+        else
+            slot->node = model_alloc(pool->options.size);
+        return slot->node;
     }
     REQUIRE(pool->count < MOST_NODES);
     return pool->slots[pool->count++].node = model_alloc(pool->options.size);

@@ -101,7 +101,7 @@ void note_range(uintptr_t address, size_t size, Access access, const void *calle
 
 void note_plain(const void *address, size_t size, Access access, const void *caller)
 {
-    if (!threads_is_local(address))
+    if (!threads_is_private(address))
         note_range(number_of(address), size, access, caller);
 }
 
@@ -154,6 +154,11 @@ void model_free(void *block, size_t size)
         if (word.number * WORD - start < size)
             note_range(word.number * WORD, WORD, Access::write, __builtin_return_address(0));
     std::fill_n(&is_freed[(start - number_of(heap)) / BLOCK_ALIGN], blocks_for(size), true);
+}
+
+bool model_is_freed(const void *block)
+{
+    return is_freed[(number_of(block) - number_of(heap)) / BLOCK_ALIGN];
 }
 
 #define HOOK(name, access, size, ...)                                                              \

@@ -14,6 +14,7 @@ struct Thread {
     rl::thread_id_t fiber;
     bool is_asleep;
     const void *awaited;
+    bool has_returned;
 };
 
 Stock<Thread, MODEL_THREADS> threads;
@@ -45,7 +46,7 @@ const std::vector<char> fresh_locals(locals.start, locals.start + locals.size);
 // Makes a call during which other threads may run.
 template <typename Call> void switching(Call call)
 {
-    std::array<char, 512> kept;
+    std::array<char, 1024> kept;
     RL_ASSERT_IMPL(locals.size <= kept.size(), rl::test_result_resource_leak,
                    "too much thread-local storage", RL_INFO);
     memcpy(kept.data(), locals.start, locals.size);
@@ -58,7 +59,8 @@ template <typename Call> void switching(Call call)
 // Races hide behind one thread's long stall, which a switch at every step would never produce.
 Thread *make_thread(void *(*main)(void *), void *arg)
 {
-    return threads.make(Thread{main, arg, nullptr, 1U << 2 * model_choose(4), 0, false, nullptr});
+    return threads.make(
+        Thread{main, arg, nullptr, 1U << 2 * model_choose(4), 0, false, nullptr, false});
 }
 
 void *run_thread(void *thread)
@@ -66,7 +68,9 @@ void *run_thread(void *thread)
     memcpy(locals.start, fresh_locals.data(), locals.size);
     self = static_cast<Thread *>(thread);
     self->fiber = rl::ctx().current_thread();
-    return self->main(self->arg);
+    self->main(self->arg);
+    self->has_returned = true;
+    return nullptr;
 }
 
 void *run_check(void *)
@@ -98,9 +102,9 @@ void threads_step()
         model_yield();
 }
 
-bool threads_is_local(const void *address)
+bool threads_is_private(const void *address)
 {
-    return address >= locals.start && address < locals.start + locals.size;
+    return !self || (address >= locals.start && address < locals.start + locals.size);
 }
 
 unsigned model_choose(unsigned limit)
@@ -123,6 +127,16 @@ void model_join(unsigned thread)
 unsigned model_self()
 {
     return self - threads.begin();
+}
+
+bool model_has_returned(unsigned thread)
+{
+    return threads.begin()[thread].has_returned;
+}
+
+unsigned model_thread_count()
+{
+    return threads.end() - threads.begin();
 }
 
 void model_yield()

@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for util/in_flight.h and the halt in sched/lifecycle.c.
+/* Real source: a whole scheduler, for util/in_flight.h and the halt in sched/sched.c.
  * The scheduler is destroyed as soon as the effect of another thread's submit, arm or stop shows.
  * The rest of that call touches nothing that is freed. */
 #include "common.h"

@@ -45,10 +45,18 @@ static inline lnw_sched *create(lnw_config config)
     return sched;
 }
 
-/* It has no watcher, which could rescue a stripe whose wake-up was lost. */
+/* It has no monitor, which could rescue a stripe whose wake-up was lost. */
 static inline lnw_sched *create_pinned(unsigned workers)
 {
     return create((lnw_config){.workers = workers, .pinned = true});
+}
+
+static inline lnw_key key_on_stripe(lnw_sched *sched, int stripe)
+{
+    lnw_key key = 0;
+    while (lnw_stripe_of(sched, key) != stripe)
+        key++;
+    return key;
 }
 
 static inline void destroy(lnw_sched *sched)

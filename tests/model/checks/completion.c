@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for exec/control.c, hold.c, sched/lifecycle.c and
+/* Real source: a whole scheduler, for exec/key_control.c, key_state.c, sched/sched.c and
  * util/in_flight.h. Another thread completes a deferred job, before or after its run returns, while
  * the scheduler is stopped and destroyed. That job and the one behind it are released once and in
  * order, and the completing call touches nothing that is freed. */

@@ -1,6 +1,6 @@
-/* Real source: a whole scheduler, for exec/room.c, submit.c and rider.c over the admission.
- * Two submitters meet a limit of one job, under each policy for a full scheduler. Neither sleeps
- * through the room that it waits for, and every job is released once. */
+/* Real source: a whole scheduler, for exec/backpressure.c, submit.c and ingress.c over the
+ * admission. Two submitters meet a limit of one job, under each policy for a full scheduler.
+ * Neither sleeps through the room that it waits for, and every job is released once. */
 #include "common.h"
 
 enum { SUBMITTERS = 2, JOBS = 2 };

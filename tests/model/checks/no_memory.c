@@ -1,9 +1,10 @@
-/* Real source: a whole scheduler in virtual time, for exec/pick.c and lane.c without nodes.
- * Nodes grow scarce while another thread's retry, cancel and urgent job pass through one stripe.
- * Every job is released all the same. */
+/* Real source: a whole scheduler in virtual time, for exec/pick.c and stripe.c without nodes.
+ * Nodes grow scarce while another thread's retry, cancel and urgent job pass through one stripe,
+ * and a paused key's backlog after them. Every job is released all the same. */
 #include "common.h"
 
-enum { RETRYING_KEY, CANCELLED_KEY, URGENT_KEY };
+enum { RETRYING_KEY, CANCELLED_KEY, URGENT_KEY, PAUSED_KEY, LAST_KEY };
+enum { BACKLOG = 6, SCARCE_GETS = 24 };
 
 struct world {
     lnw_sched *sched;
@@ -35,6 +36,20 @@ static void *add_work(void *self)
     return NULL;
 }
 
+/* The backlog must move into its lane before the last job can run, which takes nodes. */
+static void pass_a_paused_backlog(struct world *world)
+{
+    lnw_job last = {.key = LAST_KEY, .task = &task, .arg = world};
+    REQUIRE(lnw_group_create(world->sched, &last.group) == LNW_OK);
+    REQUIRE(lnw_pause(world->sched, PAUSED_KEY) == LNW_OK);
+    for (int i = 0; i < BACKLOG; i++)
+        REQUIRE(lnw_submit(world->sched, PAUSED_KEY, &task, world) == LNW_OK);
+    REQUIRE(lnw_submit_job(world->sched, &last) == LNW_OK);
+    model_make_nodes_scarce(SCARCE_GETS);
+    REQUIRE(lnw_group_wait_all(last.group, LNW_NEVER) == LNW_OK);
+    lnw_group_destroy(last.group);
+}
+
 void check(void)
 {
     struct world world = {.sched = create((lnw_config){.mode = LNW_VIRTUAL})};
@@ -42,7 +57,7 @@ void check(void)
     dawdle();
     REQUIRE(lnw_poll(world.sched, 1) >= 0);
     model_join(other);
-    model_make_nodes_scarce(8);
+    pass_a_paused_backlog(&world);
     destroy(world.sched);
-    REQUIRE(latch_count(&world.released) == 2);
+    REQUIRE(latch_count(&world.released) == 3 + BACKLOG);
 }

@@ -1,6 +1,7 @@
-/* Real source: a whole scheduler, for exec/crew.c, attend.c and stall.c.
- * Workers are hired and dismissed while two stripes have jobs and both watching threads look on. No
- * stripe is left behind by a worker that goes, and each key keeps its order. */
+/* Real source: a whole scheduler, for exec/workers.c and stall.c.
+ * Workers are started and retired while two stripes have jobs and the monitor and the stall
+ * reporter look on. No stripe is left behind by a worker that goes, and each key keeps its order.
+ */
 #include "common.h"
 
 enum { KEYS = 2, JOBS = 4 };

@@ -1,5 +1,5 @@
-/* Real source: a whole scheduler, for exec/stripe.[ch], attend.c and crew.c.
- * Submitters and the timer thread bring work to a stripe while its worker goes to rest. All of it
+/* Real source: a whole scheduler, for exec/ingress.c, stripe.c and workers.c.
+ * Submitters and the timer thread bring work to a stripe while its worker goes to sleep. All of it
  * runs, with no later call to shake it loose. */
 #include "common.h"
 

@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for exec/watch.c, serve.c and lane.c.
+/* Real source: a whole scheduler, for exec/monitor.c, dispatch.c, pick.c and serve.c.
  * A job blocks until another key's job has run, which takes a second worker on its stripe. More
  * jobs and a timer come for its key while that key's lane is made, emptied and retired. The key's
  * callbacks never overlap, and its jobs keep their order. */

@@ -34,14 +34,13 @@
     SHIM_ATOMIC(object, MODEL_ADD, SHIM_BITS(object, value), order)
 #define atomic_fetch_sub_explicit(object, value, order)                                            \
     SHIM_ATOMIC(object, MODEL_ADD, -SHIM_BITS(object, value), order)
+#define atomic_fetch_or_explicit(object, bits, order)                                              \
+    SHIM_ATOMIC(object, MODEL_OR, SHIM_BITS(object, bits), order)
+#define atomic_fetch_and_explicit(object, bits, order)                                             \
+    SHIM_ATOMIC(object, MODEL_AND, SHIM_BITS(object, bits), order)
 
 #define atomic_compare_exchange_strong_explicit(object, expected, desired, success, failure)       \
     model_cas(SHIM_OBJECT(object), expected, SHIM_BITS(object, desired), success, failure)
-
-/* It returns nothing. */
-#define atomic_fetch_or_explicit(object, bits, order)                                              \
-    for (SHIM_TYPE(object) shim_old = 0; !model_cas(                                               \
-             SHIM_OBJECT(object), &shim_old, shim_old | (bits), order, memory_order_relaxed);)
 
 /* One in eight fails for no reason. */
 #define atomic_compare_exchange_weak_explicit(...)                                                 \

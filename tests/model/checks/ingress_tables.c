@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for exec/rider.c.
+/* Real source: a whole scheduler, for the tables of exec/ingress.c.
  * A submitter tries again and again while a worker ends the job that stands in its way, as its twin
  * or as all that its key may have. Whoever gets in sees what that job did. A key is never full on
  * account of a job whose room is free again. */
