@@ -19,7 +19,7 @@ static void serve_until_halted(struct interrupter *interrupter)
         if (atomic_load_explicit(&interrupter->is_halting, memory_order_relaxed))
             return;
         for (unsigned i = 0; i < shared->stripe_count; i++)
-            if (counter_read(&shared->stripes[i].interruptible) > 0)
+            if (stripe_has_interruptible(&shared->stripes[i]))
                 dispatch_interrupts(&interrupter->dispatcher, &shared->stripes[i]);
         event_wait(&shared->interrupts, seen, LNW_NEVER);
     }

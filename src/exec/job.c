@@ -30,9 +30,10 @@ void extras_poke(struct extras *extras)
 void extras_abort(struct extras *extras, lnw_why why)
 {
     uint8_t state = atomic_load_explicit(&extras->state, memory_order_relaxed);
+    /* Seq_cst: see stripe_has_interruptible(). */
     while (!(state & EXTRAS_REASON) &&
            !atomic_compare_exchange_weak_explicit(&extras->state, &state, state | (uint8_t)why,
-                                                  memory_order_relaxed, memory_order_relaxed))
+                                                  memory_order_seq_cst, memory_order_relaxed))
         cpu_relax();
     extras_poke(extras);
 }

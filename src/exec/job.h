@@ -163,7 +163,8 @@ static inline void extras_init(struct extras *extras)
 /* The reason that another thread has given it to end, or LNW_END_DONE if there is none. */
 static inline lnw_why extras_reason(struct extras *extras)
 {
-    return (lnw_why)(atomic_load_explicit(&extras->state, memory_order_relaxed) & EXTRAS_REASON);
+    /* Seq_cst: see stripe_has_interruptible(). */
+    return (lnw_why)(atomic_load_explicit(&extras->state, memory_order_seq_cst) & EXTRAS_REASON);
 }
 
 static inline void extras_lift_claim(struct extras *extras)

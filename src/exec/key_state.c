@@ -211,8 +211,10 @@ static void enqueue(struct stripe *stripe, struct lane *lane, flow_adder *add)
 
 static void set_owes_job(struct stripe *stripe, struct lane *lane, bool owes)
 {
+    /* Seq_cst: see stripe_has_interruptible(). */
     if (lane->owes_job != owes)
-        counter_add(&stripe->owed_jobs, owes ? 1 : (uint64_t)-1);
+        atomic_fetch_add_explicit(&stripe->owed_jobs, owes ? 1 : (uint64_t)-1,
+                                  memory_order_seq_cst);
     lane->owes_job = owes;
 }
 
@@ -521,7 +523,8 @@ static void arm_interrupt(struct run *run)
     struct stripe *stripe = run->stripe;
     struct lane *lane = keep_job(run);
     lane->interrupt = INTERRUPT_ARMED;
-    counter_add(&stripe->interruptible, 1);
+    /* Seq_cst: see stripe_has_interruptible(). */
+    atomic_fetch_add_explicit(&stripe->interruptible, 1, memory_order_seq_cst);
     set_deadline(stripe, lane, round_up(stripe, run->timeout_at));
     watch(stripe, run->job.record.extras);
     key_review(stripe, lane);

@@ -116,7 +116,8 @@ void stripe_leave(struct stripe *stripe)
 
 void stripe_wake_by(struct stripe *stripe, lnw_ns when)
 {
-    if (when >= atomic_load_explicit(&stripe->wake_at, memory_order_relaxed))
+    /* Seq_cst: see stripe_has_interruptible(). */
+    if (when >= atomic_load_explicit(&stripe->wake_at, memory_order_seq_cst))
         return;
     /* Seq_cst: the timer thread sees it, though timers_wake_by() may find a request standing. */
     atomic_store_explicit(&stripe->wake_at, when, memory_order_seq_cst);
@@ -131,11 +132,11 @@ lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now)
     if (when > now)
         return when;
     atomic_exchange_explicit(&stripe->wake_at, LNW_NEVER, memory_order_seq_cst);
-    if (atomic_exchange_explicit(&stripe->lacks_memory, false, memory_order_relaxed) ||
-        counter_read(&stripe->owed_jobs) > 0)
+    if (atomic_exchange_explicit(&stripe->lacks_memory, false, memory_order_seq_cst) ||
+        atomic_load_explicit(&stripe->owed_jobs, memory_order_seq_cst) > 0)
         pool_mark_ready(mailbox->pool, WORK_TIMERS, mailbox->stripe);
     pool_mark_ready(mailbox->pool, WORK_NEW, mailbox->stripe);
-    if (counter_read(&stripe->interruptible) > 0)
+    if (stripe_has_interruptible(stripe))
         event_signal(&stripe->shared->interrupts);
     return LNW_NEVER;
 }
@@ -143,7 +144,7 @@ lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now)
 void stripe_starve(struct stripe *stripe)
 {
     stripe->is_starved = true;
-    atomic_store_explicit(&stripe->lacks_memory, true, memory_order_relaxed);
+    atomic_store_explicit(&stripe->lacks_memory, true, memory_order_seq_cst);
     stripe_wake_by(stripe, time_add(timers_now(stripe->shared->timers), MEMORY_PAUSE));
 }
 

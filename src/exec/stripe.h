@@ -139,6 +139,15 @@ static inline bool stripe_has_urgent_work(struct stripe *stripe)
     return counter_read(&stripe->ingress.urgent_until) > counter_read(&stripe->urgent_served);
 }
 
+/* worker: count an attempt;      read the job's reason, and `wake_at`
+ * other:  write one of those;    read the count
+ * If both read old values the interrupt would never come, so all of these are seq_cst. The same
+ * holds for `owed_jobs` and `lacks_memory` against `wake_at`. */
+static inline bool stripe_has_interruptible(struct stripe *stripe)
+{
+    return atomic_load_explicit(&stripe->interruptible, memory_order_seq_cst) > 0;
+}
+
 /* Needs no lock; exact when the stripe is quiet. */
 uint64_t stripe_live_jobs(struct stripe *stripe);
 uint64_t stripe_depth(struct stripe *stripe);
