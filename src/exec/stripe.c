@@ -46,12 +46,21 @@ static void free_garbage(struct stripe *stripe, struct garbage *garbage)
     garbage_free(garbage, pools[POOL_OF_EXTRAS], pools[POOL_OF_KEY_ENTRIES]);
 }
 
+static void discard_pokes(struct stripe *stripe, struct extras *poked)
+{
+    for (; poked; poked = poked->next_poked)
+        if (extras_are_in_tables(poked))
+            ingress_list_ended(&stripe->ingress, poked);
+}
+
 void stripe_destroy(struct stripe *stripe)
 {
     struct garbage garbage = {NULL, NULL};
     if (!stripe->shared)
         return;
-    /* Ended jobs may still refer to their groups. */
+    /* Ended jobs may still refer to their groups, also those whose last poke was never read. */
+    discard_pokes(stripe, stripe->poked);
+    discard_pokes(stripe, mailbox_take(&stripe->mailbox));
     lock_acquire(&stripe->ingress.admission.lock);
     ingress_reclaim(&stripe->ingress, &garbage);
     lock_release(&stripe->ingress.admission.lock);
