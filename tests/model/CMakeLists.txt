@@ -201,10 +201,20 @@ model_fault(close_key no_barrier exec/key_state.c
     "== BARRIER_PASSED" "!= BARRIER_UNWANTED")
 model_check(last_job 6000
     "keys_check_finished add finish_checks relaxed")
+model_check(room 8000
+    "backpressure_ask load room_wanted acquire"
+    "check exchange wants_room acq_rel"
+    "dispose load wants_room acquire")
+model_check(merge 4000
+    "extras_begin exchange claim_is_lifted relaxed"
+    "claim_stands cas claim_is_lifted acquire")
+model_check(embedded 4000
+    "exec_end_drive store is_driven release"
+    "pool_wake load is_driven acquire")
 model_check(drivers 2000
     "sched_begin_wait exchange driven relaxed"
     "sched_end_wait store driven relaxed")
-model_check(mixture 6000
+model_check(mixture 15000
     "queue_publish store published relaxed")
 model_check(no_memory 4000)
 model_fault(no_memory clock_stands exec/stripe.c
