@@ -73,6 +73,7 @@ static lnw_next handle_upload(const lnw_call *call, void *arg)
     (void)arg;
     for (lnw_ns end = lnw_now(call->sched) + LNW_US(100); lnw_now(call->sched) < end;)
         continue; /* Stands for parsing or compressing. */
+    tally.uploads++;
     return LNW_DONE;
 }
 

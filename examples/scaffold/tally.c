@@ -29,8 +29,10 @@ static lnw_next show(const lnw_call *call, void *arg)
     seconds += 1 + call->missed;
     lnw_stats stats;
     MUST(lnw_stats_get(call->sched, &stats));
-    printf("%2u s %5u connections %6u heartbeats %4u timed out %2u handlers blocked %2u workers\n",
-           (unsigned)seconds, tally.open, beats, tally.timed_out, tally.blocked, stats.workers);
+    printf("%2u s %5u connections %6u heartbeats %4u timed out %2u handlers blocked %2u workers "
+           "%5u uploads\n",
+           (unsigned)seconds, tally.open, beats, tally.timed_out, tally.blocked, stats.workers,
+           tally.uploads);
     (void)fflush(stdout);
     return LNW_DONE;
 }

@@ -9,6 +9,7 @@
 struct tally {
     atomic_uint open;       /* connections, now */
     atomic_uint blocked;    /* handlers, now */
+    atomic_uint uploads;    /* handled */
     atomic_uint timed_out;  /* connections */
     atomic_uint held_beats; /* heartbeats that waited for their own connection's handler */
     atomic_uint accepted;   /* jobs, timers and closes */
