@@ -377,11 +377,9 @@ void stripe_report(struct stripe *stripe, lnw_stats *stats)
 static uint64_t line_length(const struct line *line, uint32_t *urgent)
 {
     uint64_t length = 0;
-    int64_t position = -1;
     for (const struct entry *entry = line_first(line); entry;
          entry = line_after(line, entry), length++) {
-        ASSERT(entry->job.position > position);
-        position = entry->job.position;
+        ASSERT(entry == line->last || entry->job.position < entry->next->job.position);
         *urgent += record_is_urgent(&entry->job.record);
     }
     return length;
