@@ -260,6 +260,22 @@ SCENARIO(a_job_that_reconnects_from_its_close_cannot_keep_a_drain_alive, EVERY_M
     assert_in_range(probe('a')->runs, 1, 9);
 }
 
+static void submit_b(struct probe *self)
+{
+    self->answer = offer(KEY, 'b');
+}
+
+SCENARIO(a_close_that_follows_the_last_job_and_timer_can_start_no_job, EVERY_MODE)
+{
+    START();
+    SCRIPT("t", .on_release = close_from_release);
+    SCRIPT("z", .on_release = submit_b);
+    SCRIPT("b", .results = {lnw_again(LNW_MS(5))});
+    after(KEY, 't', HOUR);
+    scenario_destroy();
+    assert_int_equal(probe('z')->answer, LNW_ESTOPPED);
+}
+
 int main(void)
 {
     return scenarios_run();

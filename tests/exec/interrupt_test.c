@@ -313,6 +313,19 @@ SCENARIO(a_negative_timeout_is_invalid, VIRTUAL)
     assert_int_equal(offer(KEY, 'a'), LNW_EINVAL);
 }
 
+SCENARIO(a_run_on_the_caller_is_interrupted_too, THREADED)
+{
+    static const lnw_task once = INTERRUPTIBLE(.timeout = LNW_MS(5));
+    START(.max_jobs = 1, .when_full = LNW_FULL_RUN_ON_CALLER);
+    mends = true;
+    pend(1, 'p');
+    SCRIPT("a", .task = &once, .blocks = true, .act = fail_if_interrupted);
+    submit(KEY, "a");
+    assert_int_equal(stats().caller_runs, 1);
+    AWAIT(probe('a')->releases);
+    assert_int_equal(probe('a')->end.why, LNW_END_FAILED);
+}
+
 int main(void)
 {
     return scenarios_run();

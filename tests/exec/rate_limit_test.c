@@ -300,6 +300,41 @@ SCENARIO(a_negative_nan_or_absurd_limit_is_invalid, VIRTUAL)
     lnw_group_destroy(group);
 }
 
+SCENARIO(a_waiter_may_be_dropped_or_replaced, EVERY_MODE)
+{
+    static const lnw_task newest = PROBE_TASK(.limit.running = 1, .unique = LNW_UNIQUE_REPLACE);
+    START(.max_jobs = 3, .when_full = LNW_FULL_DROP_OLDEST);
+    SCRIPT("abcde", .task = &newest);
+    line_up("ab", NULL);
+    submit('b', "c");
+    EXPECT("a1 b:replaced");
+    line_up("d", NULL);
+    submit('e', "e");
+    EXPECT("c:dropped");
+    expect_to_start_after('a', 'd');
+}
+
+SCENARIO(the_caller_does_not_run_a_job_past_its_limit, THREADED)
+{
+    START(.max_jobs = 1, .when_full = LNW_FULL_RUN_ON_CALLER);
+    SCRIPT("ab", .task = &single);
+    pend(1, 'a');
+    SCRIPT("b", .task = &single, .results = {LNW_PENDING});
+    submit(KEY, "b");
+    EXPECT("");
+    expect_to_start_after('a', 'b');
+}
+
+SCENARIO(a_discard_hands_waiters_back_unrun, EVERY_MODE)
+{
+    START();
+    SCRIPT("ab", .task = &single);
+    line_up("ab", NULL);
+    assert_ok(lnw_stop(sched, LNW_DISCARD));
+    EXPECT("a1 b:shutdown");
+    assert_int_equal(probe('b')->end.attempts, 0);
+}
+
 int main(void)
 {
     return scenarios_run();

@@ -3,6 +3,9 @@
 
 enum { DEFAULT_MAX_JOBS = 1 << 20, STUCK_SHARE = DEFAULT_MAX_JOBS / 4 * 3 };
 
+/* Filling a scheduler takes ThreadSanitizer seconds, and it has nothing to find on one thread. */
+enum { ONE_THREAD = THREAD_SANITIZED ? 0 : WITHOUT_THREADS };
+
 static lnw_next do_nothing(const lnw_call *call, void *arg)
 {
     (void)call, (void)arg;
@@ -29,7 +32,7 @@ static void expect_a_quarter_to_be_kept(void)
     assert_int_equal(stats().dropped, 0);
 }
 
-SCENARIO(a_key_that_retries_leaves_the_last_quarter, EVERY_MODE)
+SCENARIO(a_key_that_retries_leaves_the_last_quarter, WITH_THREADS | ONE_THREAD)
 {
     START();
     retry_later(KEY, 'a');
@@ -52,7 +55,7 @@ SCENARIO(a_key_that_is_blocked_leaves_the_last_quarter, THREADED)
     expect_a_quarter_to_be_kept();
 }
 
-SCENARIO(a_paused_key_leaves_the_last_quarter_until_it_is_resumed, VIRTUAL)
+SCENARIO(a_paused_key_leaves_the_last_quarter_until_it_is_resumed, ONE_THREAD)
 {
     START();
     assert_ok(lnw_pause(sched, KEY));
@@ -82,7 +85,7 @@ static void note_room(const lnw_key *key, void *user)
     ((struct probe *)user)->runs++;
 }
 
-SCENARIO(the_room_hook_waits_for_a_stuck_key_to_have_room, THREADED | EMBEDDED)
+SCENARIO(the_room_hook_waits_for_a_stuck_key_to_have_room, THREADED | ONE_THREAD)
 {
     START(.hooks = {.user = probe('h'), .room = note_room});
     retry_later(KEY, 'a');
@@ -94,7 +97,7 @@ SCENARIO(the_room_hook_waits_for_a_stuck_key_to_have_room, THREADED | EMBEDDED)
     AWAIT(probe('h')->runs);
 }
 
-SCENARIO(a_max_jobs_that_was_set_is_exact, VIRTUAL)
+SCENARIO(a_max_jobs_that_was_set_is_exact, ONE_THREAD)
 {
     START(.max_jobs = DEFAULT_MAX_JOBS);
     assert_ok(lnw_pause(sched, KEY));
@@ -102,12 +105,34 @@ SCENARIO(a_max_jobs_that_was_set_is_exact, VIRTUAL)
     assert_int_equal(stats().jobs, DEFAULT_MAX_JOBS);
 }
 
-SCENARIO(tuning_another_setting_keeps_the_quarter, VIRTUAL)
+SCENARIO(tuning_another_setting_keeps_the_quarter, ONE_THREAD)
 {
     START();
     TUNE(max_timers, 10);
     assert_ok(lnw_pause(sched, KEY));
     expect_a_quarter_to_be_kept();
+}
+
+SCENARIO(a_key_that_waits_for_a_limit_leaves_the_last_quarter, ONE_THREAD)
+{
+    static const lnw_task single = PROBE_TASK(.limit.running = 1);
+    START();
+    SCRIPT("ab", .task = &single);
+    pend(1, 'a');
+    submit(KEY, "b");
+    EXPECT("");
+    expect_a_quarter_to_be_kept();
+}
+
+SCENARIO(a_submit_to_a_stuck_key_drops_nothing, ONE_THREAD)
+{
+    START();
+    retry_later(KEY, 'a');
+    fill(KEY);
+    TUNE(when_full, LNW_FULL_DROP_OLDEST);
+    submit(3, "y");
+    assert_int_equal(offer(KEY, 'z'), LNW_EFULL);
+    EXPECT("y1 y:done");
 }
 
 int main(void)

@@ -51,10 +51,22 @@ SCENARIO(timers_that_are_due_or_parked_end_as_shutdown_without_a_run, WITHOUT_TH
     assert_int_equal(probe('a')->runs + probe('c')->runs, 0);
 }
 
-SCENARIO(a_timer_that_has_fired_into_a_blocked_key_ends_as_shutdown, WITH_THREADS)
+SCENARIO(a_timer_that_has_fired_into_a_blocked_key_runs_while_a_job_is_live, WITH_THREADS)
 {
     START();
+    pend(1, 'p');
     fire_behind('a', 't');
+    stop(LNW_DRAIN);
+    unblock('a');
+    EXPECT("a:done t1 t:done");
+}
+
+SCENARIO(a_timer_that_has_fired_into_a_blocked_key_ends_as_shutdown_if_none_is, WITH_THREADS)
+{
+    START();
+    block_timer(KEY, 'a', 0);
+    after(KEY, 't', 0);
+    sleep_for(LNW_MS(5));
     stop(LNW_DRAIN);
     unblock('a');
     assert_ok(lnw_join(sched, HANG));
