@@ -42,6 +42,18 @@ static lnw_next run_later(const lnw_call *call, void *is_closed)
 static const lnw_task task = {.run = run, .release = release};
 static const lnw_task later = {.run = run_later};
 
+struct cancel {
+    lnw_sched *sched;
+    lnw_timer timer;
+};
+
+static void *cancel_timer(void *self)
+{
+    const struct cancel *cancel = self;
+    lnw_cancel(cancel->sched, cancel->timer);
+    return NULL;
+}
+
 void check(void)
 {
     model_disable_monitor();
@@ -54,7 +66,12 @@ void check(void)
     REQUIRE(lnw_at(sched, KEY, &task, connection, model_choose(2) ? 0 : LNW_NEVER, &timer) ==
             LNW_OK);
     dawdle();
-    lnw_cancel(sched, timer);
+    /* Another thread's cancel may go through another inbox than the close's barrier. */
+    struct cancel cancel = {sched, timer};
+    if (model_choose(2))
+        model_join(model_spawn(cancel_timer, &cancel));
+    else
+        cancel_timer(&cancel);
     /* Paused keys use up the stripe's lanes, so that a close can fail after it has armed its
      * barrier. */
     model_make_nodes_scarce(model_choose(2) ? 0 : SCARCE_GETS);
