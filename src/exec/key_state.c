@@ -309,6 +309,13 @@ bool key_add_job(struct stripe *stripe, struct lane *lane, const struct job *job
     bool changes_nothing = (lane->first.record.task || lane->jobs.last) && !is_urgent;
     bool added = line_append(&stripe->lanes, &lane->jobs, job);
     stripe->in_lines += added;
+    /* A cancel's lane lasts until its marker comes up, so the jobs before that cannot wait for the
+     * lane to go. An idle lane holds one without an entry. */
+    if (UNLIKELY(!added) && !lane_head(lane) && !lane->is_running) {
+        lane->first = *job;
+        lane->progress = PROGRESS_NONE;
+        added = true;
+    }
     lane->urgent_jobs += added && is_urgent;
     if (!changes_nothing)
         key_review(stripe, lane);

@@ -16,12 +16,6 @@ enum { MOST_REFUSALS = 2 };
 /* Keeps rounding from putting a token that is due off by a tick. */
 #define TOKEN_TOLERANCE 1e-9
 
-struct task_limit {
-    struct keymap_node node;
-    struct list age;
-    struct limit limit;
-};
-
 bool limit_is_valid(const lnw_limit *settings)
 {
     bool has_sane_rate = settings->per_second >= 1e-9 && settings->per_second <= 1e9;
@@ -180,7 +174,8 @@ static void forget_oldest_if_unused(struct limits *limits, struct task_limit_sha
         return;
     }
     keymap_remove(&shard->by_task, &entry->node);
-    free_list_put(nodes, entry);
+    if (entry != &shard->spare)
+        free_list_put(nodes, entry);
 }
 
 static struct task_limit *add_task(struct limits *limits, struct task_limit_shard *shard,
@@ -189,8 +184,8 @@ static struct task_limit *add_task(struct limits *limits, struct task_limit_shar
     /* Two for each that is added, so that tasks which come and go leave nothing behind. */
     forget_oldest_if_unused(limits, shard, nodes);
     forget_oldest_if_unused(limits, shard, nodes);
-    struct task_limit *entry = nodes->count > 1 ? free_list_get(nodes) : NULL;
-    if (!entry)
+    struct task_limit *entry = nodes->count > 1 ? free_list_get(nodes) : &shard->spare;
+    if (entry == &shard->spare && list_is_linked(&entry->age))
         return NULL;
     entry->limit = (struct limit){0};
     limit_init(&entry->limit, &shard->lock);
@@ -255,7 +250,7 @@ static bool has_grant(const struct extras *extras, unsigned which)
 
 static void give_back_grant(struct extras *extras, struct limit *const limits[], unsigned which)
 {
-    if (has_grant(extras, which))
+    if (limits[which] && has_grant(extras, which))
         limits[which]->granted--;
     extras->permit.grants &= (uint8_t) ~(1U << which);
 }
@@ -332,7 +327,7 @@ static lnw_ns next_token_at(const struct limit *limit)
 {
     double missing = limit->granted + 1 - TOKEN_TOLERANCE / 2 - limit->tokens;
     double wait = missing / limit->settings.per_second * 1e9;
-    lnw_ns whole = (lnw_ns)MIN_OF(wait, (double)(LNW_NEVER / 2));
+    lnw_ns whole = (lnw_ns)MIN_OF(wait, (double)LNW_NEVER / 2);
     return time_add(limit->refilled_at, whole + ((double)whole < wait));
 }
 
@@ -355,8 +350,7 @@ void permit_withdraw(struct permit_request *request)
     lock_limits(request, limits);
     list_remove(&request->extras->waiting_link);
     for (unsigned which = 0; which < LIMITS_PER_JOB; which++)
-        if (limits[which])
-            give_back_grant(request->extras, limits, which);
+        give_back_grant(request->extras, limits, which);
     request->extras->permit = (struct permit){0};
     unlock_limits(request, limits);
 }

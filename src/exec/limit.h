@@ -24,6 +24,12 @@ struct limit {
     struct extras *timekeeper; /* the waiter that knows when the next token comes */
 };
 
+struct task_limit {
+    struct keymap_node node;
+    struct list age;
+    struct limit limit;
+};
+
 enum { TASK_LIMIT_SHARDS = 16 };
 
 /* The limits of the tasks that one scheduler has seen lately. */
@@ -35,6 +41,7 @@ struct limits {
         alignas(CACHE_LINE) struct lock lock;
         struct keymap by_task;
         struct list by_age;
+        struct task_limit spare; /* without memory, tasks take turns with this, so their jobs end */
     } shards[TASK_LIMIT_SHARDS];
 };
 

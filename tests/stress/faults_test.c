@@ -37,7 +37,8 @@ static struct trial {
     struct gate gate;
     size_t timers_armed;
     lnw_timer timers[KEYS];
-    atomic_size_t timers_released, timers_done, jobs_done;
+    size_t closes;
+    atomic_size_t closes_ended, timers_released, timers_done, jobs_done;
     atomic_bool pending[KEYS]; /* publishes the ticket */
     lnw_ticket tickets[KEYS];
 } trial;
@@ -89,6 +90,17 @@ static void release_timer(const lnw_end *end, void *arg)
     trial.timers_released++;
 }
 
+static void ignore_interrupt(void *arg)
+{
+    (void)arg;
+}
+
+static void end_close(void *arg)
+{
+    (void)arg;
+    trial.closes_ended++;
+}
+
 #define RETRY .retry = {.attempts = RUNS, .base = LNW_US(100)}
 
 static const lnw_task plain = {.run = ledger_run, .release = release_job};
@@ -97,6 +109,16 @@ static const lnw_task flaky = {.run = fail_then_succeed, .release = release_job,
 static const lnw_task deferring = {.run = defer_then_succeed, .release = release_job, RETRY};
 static const lnw_task unique = {
     .run = ledger_run, .release = release_job, .unique = LNW_UNIQUE_KEEP};
+static const lnw_task limited = {.run = fail_then_succeed,
+                                 .release = release_job,
+                                 RETRY,
+                                 .limit = {.running = 1, .per_second = 1e6, .burst = 8},
+                                 .expire_after = LNW_SEC(86400)};
+static const lnw_task interruptible = {.run = defer_then_succeed,
+                                       .release = release_job,
+                                       RETRY,
+                                       .timeout = LNW_US(10),
+                                       .interrupt = ignore_interrupt};
 static const lnw_task alarm_task = {.run = fire_thrice, .release = release_timer, RETRY};
 static const lnw_task unique_alarm = {
     .run = fire_thrice, .release = release_timer, RETRY, .unique = LNW_UNIQUE_REPLACE};
@@ -122,10 +144,21 @@ static lnw_status arm(lnw_key key, const lnw_task *task, lnw_ns delay, lnw_timer
     return answer;
 }
 
+/* Only a key that has no jobs, since every job here must end as done. */
+static lnw_status close_key(lnw_key key)
+{
+    lnw_status answer = lnw_close_key(trial.sched, LEDGER_KEYS + key, end_close, NULL);
+    trial.closes += REQUIRE_ANSWER(answer, ok_or_no_memory) == LNW_OK;
+    return answer;
+}
+
 static void offer_work(lnw_key keys)
 {
+    static const lnw_task *const tasks[4] = {&deferring, &flaky, &interruptible, &limited};
     for (lnw_key key = 0; key < keys; key++) {
-        submit((lnw_job){.key = key, .task = key % 2 ? &flaky : &deferring});
+        submit((lnw_job){.key = key, .task = tasks[key / 4 % 4]});
+        if (key % 8 == 0)
+            close_key(key);
         submit((lnw_job){.key = key, .task = &plain, .urgent = key % 8 == 0});
         arm(key, key % 3 ? &alarm_task : &unique_alarm, LNW_SEC(3600) << key % 16,
             &trial.timers[key]);
@@ -171,12 +204,13 @@ static void see_work_through(void)
 
 static void shut_down(void)
 {
-    REQUIRE_OK(lnw_stop(trial.sched, trial.stop_mode));
+    REQUIRE_OK(trial.stop_mode == LNW_DRAIN ? lnw_shutdown(trial.sched, LNW_NEVER)
+                                            : lnw_stop(trial.sched, LNW_DISCARD));
     REQUIRE_OK(lnw_destroy(trial.sched));
     struct ledger_totals totals = ledger_totals();
     REQUIRE(totals.releases == totals.accepted && totals.faults == 0);
     REQUIRE(trial.stop_mode == LNW_DISCARD || trial.jobs_done == totals.accepted);
-    REQUIRE(trial.timers_released == trial.timers_armed);
+    REQUIRE(trial.timers_released == trial.timers_armed && trial.closes_ended == trial.closes);
 }
 
 /* Runs a life on threads of its own, whose caches go when they do. */
@@ -200,6 +234,10 @@ static void use_extras(void)
 {
     lnw_group *group = NULL;
     REQUIRE_ANSWER(lnw_group_create(trial.sched, &group), ok_or_no_memory);
+    if (group) {
+        REQUIRE_OK(lnw_group_cancel(group));
+        REQUIRE_OK(lnw_group_limit(group, (lnw_limit){.running = 1}));
+    }
     submit((lnw_job){.key = 1, .task = &unique, .group = group});
     for (int member = 0; member < 40; member++)
         submit((lnw_job){.key = 2, .task = &plain, .group = group});
@@ -207,6 +245,7 @@ static void use_extras(void)
     REQUIRE_ANSWER(lnw_cancel_jobs(trial.sched, BLOCKED_KEY + 1), ok_or_no_memory);
     REQUIRE_ANSWER(lnw_pause(trial.sched, 3), ok_or_no_memory);
     REQUIRE_OK(lnw_resume(trial.sched, 3));
+    REQUIRE_OK(lnw_retry_now(trial.sched, 3));
 }
 
 static void add_workers(void)
@@ -341,7 +380,8 @@ static void hold_workers(void)
         }
 }
 
-/* Each step takes all there is of one thing: lanes, queues, timers, then the wheel's mail. */
+/* Each step takes all there is of one thing: lanes, queues, closes, timers, then the wheel's mail.
+ */
 static void use_up_pools(void)
 {
     for (lnw_key key = LEDGER_KEYS;
@@ -350,6 +390,8 @@ static void use_up_pools(void)
     for (lnw_key key = 0; key < KEYS; key++)
         while (submit((lnw_job){.key = key, .task = &plain}) == LNW_OK)
             continue;
+    for (lnw_key key = 0; close_key(key % KEYS) == LNW_OK; key++)
+        continue;
     for (lnw_key key = 0; arm(key, &alarm_task, LNW_US(key % 5000), NULL) == LNW_OK; key++)
         continue;
     for (lnw_ns delay = LNW_SEC(3000); delay > LNW_SEC(2980); delay -= LNW_SEC(1))

@@ -44,6 +44,18 @@ static const lnw_retry bad_retries[] = {
     {.attempts = 2, .base = 1, .jitter = NAN},
 };
 
+static const lnw_limit bad_limits[] = {
+    {.running = (unsigned)-1}, {.per_second = 1, .burst = (unsigned)-1},
+    {.per_second = -1},        {.per_second = NAN},
+    {.per_second = INFINITY},  {.per_second = 1.1e9},
+    {.per_second = 0.9e-9},
+};
+
+static void count_last(void *arg)
+{
+    count_release(NULL, arg);
+}
+
 static int set_up(void **state)
 {
     (void)state;
@@ -111,6 +123,7 @@ static void a_null_scheduler_is_invalid(void **state)
     assert_invalid(lnw_flush(NULL, 0));
     assert_invalid(lnw_stop(NULL, LNW_DRAIN));
     assert_invalid(lnw_join(NULL, 0));
+    assert_invalid(lnw_shutdown(NULL, 0));
     assert_invalid(lnw_destroy(NULL));
     assert_invalid(lnw_fd(NULL));
     assert_invalid(lnw_poll(NULL, 1));
@@ -118,6 +131,8 @@ static void a_null_scheduler_is_invalid(void **state)
     assert_invalid(lnw_jump(NULL, 0));
     assert_invalid(lnw_complete(NULL, (lnw_ticket){0}, LNW_DONE));
     assert_invalid(lnw_cancel_jobs(NULL, 0));
+    assert_invalid(lnw_close_key(NULL, 0, count_last, NULL));
+    assert_invalid(lnw_retry_now(NULL, 0));
     assert_invalid(lnw_pause(NULL, 0));
     assert_invalid(lnw_resume(NULL, 0));
     assert_invalid(lnw_stripe_of(NULL, 0));
@@ -148,6 +163,10 @@ static void other_null_pointers_are_invalid(void **state)
     assert_invalid(lnw_group_wait_all(NULL, 0));
     assert_invalid(lnw_group_wait_any(NULL, 0, NULL));
     assert_invalid(lnw_group_outcome(NULL, 0, &(lnw_outcome){0}));
+    assert_invalid(lnw_group_discard_outcomes(NULL));
+    assert_invalid(lnw_group_limit(NULL, (lnw_limit){.running = 1}));
+    assert_invalid(lnw_group_cancel(NULL));
+    assert_invalid(lnw_close_key(sched, 0, NULL, NULL));
     lnw_group_destroy(NULL);
 }
 
@@ -163,6 +182,89 @@ static void a_bad_task_is_invalid(void **state)
     assert_invalid(lnw_every(sched, 0, &odd_repeat, NULL, 0, 1, NULL));
     assert_invalid(lnw_submit_job(sched, &(lnw_job){.task = &unique, .unordered = true}));
     assert_nothing_was_accepted();
+}
+
+static void assert_job_is_invalid(lnw_task work)
+{
+    work.run = count_run;
+    work.release = count_release;
+    assert_invalid(lnw_submit(sched, 0, &work, NULL));
+    assert_invalid(lnw_try_submit(sched, 0, &work, NULL));
+    assert_invalid(lnw_submit_job(sched, &(lnw_job){.task = &work, .unordered = true}));
+}
+
+static void a_bad_limit_timeout_or_expiry_is_invalid(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(bad_limits); i++)
+        assert_job_is_invalid((lnw_task){.limit = bad_limits[i]});
+    assert_job_is_invalid((lnw_task){.timeout = -1});
+    assert_job_is_invalid((lnw_task){.timeout = INT64_MIN, .interrupt = count_last});
+    assert_job_is_invalid((lnw_task){.expire_after = -1});
+    assert_job_is_invalid((lnw_task){.expire_after = INT64_MIN, .timeout = 1});
+    assert_job_is_invalid((lnw_task){.unique = LNW_UNIQUE_MERGE + 1});
+    assert_nothing_was_accepted();
+}
+
+static void a_bad_group_limit_leaves_the_old_one(void **state)
+{
+    (void)state;
+    lnw_group *group;
+    assert_ok(lnw_group_create(sched, &group));
+    assert_ok(lnw_group_limit(group, (lnw_limit){.per_second = 1e-9}));
+    for (size_t i = 0; i < COUNT_OF(bad_limits); i++)
+        assert_invalid(lnw_group_limit(group, bad_limits[i]));
+    for (lnw_key key = 0; key < 2; key++)
+        assert_ok(lnw_submit_job(sched, &(lnw_job){.key = key, .task = &task, .group = group}));
+    assert_ok(lnw_group_wait_any(group, HANG, NULL));
+    assert_int_equal(lnw_group_wait_all(group, LNW_MS(5)), LNW_ETIMEDOUT);
+    assert_ok(lnw_group_cancel(group));
+    assert_ok(lnw_group_wait_all(group, HANG));
+    assert_int_equal(runs, 1);
+    lnw_group_destroy(group);
+}
+
+static void the_largest_limits_and_times_work(void **state)
+{
+    (void)state;
+    static const lnw_task tasks[] = {
+        {.run = count_run, .limit = {INT_MAX, 1e9, INT_MAX}, .expire_after = LNW_NEVER},
+        {.run = count_run, .limit = {1, 1e-9, INT_MAX}, .expire_after = LNW_NEVER - 1},
+        {.run = count_run, .limit = {.burst = 1}, .timeout = LNW_NEVER, .interrupt = count_last},
+        {.run = count_run, .timeout = LNW_NEVER - 1, .interrupt = count_last},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(tasks); i++)
+        assert_ok(lnw_submit(sched, UINT64_MAX, &tasks[i / 2], NULL));
+    assert_ok(lnw_retry_now(sched, UINT64_MAX));
+    assert_ok(lnw_shutdown(sched, LNW_NEVER - 1));
+    assert_int_equal(runs, 2 * COUNT_OF(tasks));
+    assert_int_equal(releases, 0);
+}
+
+static void a_group_without_outcomes_refuses_to_tell_of_them(void **state)
+{
+    (void)state;
+    lnw_group *tenant, *used;
+    assert_ok(lnw_group_create(sched, &tenant));
+    assert_ok(lnw_group_create(sched, &used));
+    assert_ok(lnw_group_discard_outcomes(tenant));
+    assert_ok(lnw_submit_job(sched, &(lnw_job){.task = &task, .group = tenant}));
+    assert_ok(lnw_submit_job(sched, &(lnw_job){.task = &task, .group = used}));
+    assert_invalid(lnw_group_discard_outcomes(used));
+    assert_ok(lnw_flush(sched, HANG));
+    assert_invalid(lnw_group_wait_any(tenant, 0, NULL));
+    assert_invalid(lnw_group_outcome(tenant, 0, &(lnw_outcome){0}));
+    assert_ok(lnw_group_outcome(used, 0, &(lnw_outcome){0}));
+    lnw_group_destroy(tenant);
+    lnw_group_destroy(used);
+}
+
+static void a_bad_grace_stops_nothing(void **state)
+{
+    (void)state;
+    assert_invalid(lnw_shutdown(sched, -1));
+    assert_invalid(lnw_shutdown(sched, INT64_MIN));
+    assert_ok(lnw_submit(sched, 0, &task, NULL));
 }
 
 static void numbers_out_of_range_are_invalid(void **state)
@@ -254,6 +356,9 @@ static void bad_live_settings_are_invalid_and_change_nothing(void **state)
     assert_tuning_is_invalid((lnw_config){.cpu_low = 0.9, .cpu_high = 0.5});
     assert_tuning_is_invalid((lnw_config){.workers = UINT_MAX});
     assert_tuning_is_invalid((lnw_config){.workers = 3, .max_workers = 2});
+    assert_tuning_is_invalid((lnw_config){.timer_reserve = UINT_MAX});
+    assert_tuning_is_invalid((lnw_config){.workers = 2, .max_workers = 3, .timer_reserve = 2});
+    assert_tuning_is_invalid((lnw_config){.max_workers = 2, .timer_reserve = 2});
 }
 
 static void the_largest_settings_work(void **state)
@@ -428,6 +533,11 @@ int main(void)
     const struct CMUnitTest in_each_mode[] = {
         MISUSE_TEST(other_null_pointers_are_invalid),
         MISUSE_TEST(a_bad_task_is_invalid),
+        MISUSE_TEST(a_bad_limit_timeout_or_expiry_is_invalid),
+        MISUSE_TEST(a_bad_group_limit_leaves_the_old_one),
+        MISUSE_TEST(the_largest_limits_and_times_work),
+        MISUSE_TEST(a_group_without_outcomes_refuses_to_tell_of_them),
+        MISUSE_TEST(a_bad_grace_stops_nothing),
         MISUSE_TEST(numbers_out_of_range_are_invalid),
         MISUSE_TEST(calls_of_another_mode_are_invalid),
         MISUSE_TEST(bad_fixed_settings_are_invalid),
