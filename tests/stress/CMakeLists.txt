@@ -1,7 +1,8 @@
 # Tests that go looking for trouble: a model, a storm, faults, bursts and misuse.
 
 set(fault_sources faults.c require.c)
-set(storm_sources storm.c calls.c loans.c books.c jolts.c ${fault_sources})
+set(storm_sources
+    storm.c calls.c callbacks.c loans.c books.c refusals.c jolts.c ${fault_sources})
 
 lanewheel_add_test(stress_model SOURCES model_test.c model.c bucket.c require.c)
 lanewheel_add_test(stress_misuse SOURCES misuse_test.c)

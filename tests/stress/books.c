@@ -9,25 +9,33 @@
 struct account {
     _Atomic(uint64_t) clock; /* submitters; it orders them among themselves only */
     atomic_uint inside;
+    atomic_bool was_cancelled;
 
     /* The key's callbacks. */
     pid_t thread;
     struct entry *first_in_line;
     uint64_t latest_submit;
+    bool is_handed_back;
 };
 
 static struct {
+    lnw_sched *sched;
     bool pinned;
+    lnw_ns opened_at;
+    atomic_uint running_of_task, running_of_tenant; /* counted in late and out early */
+    atomic_uint attempts_at_rate;
     atomic_size_t count;
     atomic_long live[2]; /* jobs and timers: counted in late and out early */
     struct account accounts[BOOKS_KEYS];
     struct entry entries[BOOKS_ENTRIES];
 } books;
 
-void books_open(bool pinned)
+void books_open(lnw_sched *sched, bool pinned)
 {
     memset(&books, 0, sizeof books);
+    books.sched = sched;
     books.pinned = pinned;
+    books.opened_at = lnw_now(sched);
 }
 
 struct entry *books_add(void)
@@ -54,8 +62,14 @@ static bool stands_in_line(const struct entry *entry)
 
 void books_offer(struct entry *entry)
 {
+    entry->offered_at = entry->task->expire_after ? lnw_now(books.sched) : 0;
     if (stands_in_line(entry))
         entry->submit_began = ++books.accounts[entry->key].clock;
+}
+
+static bool takes_room(const struct entry *entry)
+{
+    return !entry->is_follow_up && !entry->is_close;
 }
 
 long books_accept(struct entry *entry)
@@ -63,7 +77,7 @@ long books_accept(struct entry *entry)
     if (stands_in_line(entry))
         STORE(entry->submit_returned, ++books.accounts[entry->key].clock);
     atomic_store_explicit(&entry->accepted, true, memory_order_release);
-    return ADD(books.live[entry->is_timer], !entry->is_follow_up) + 1;
+    return ADD(books.live[entry->is_timer], takes_room(entry)) + 1;
 }
 
 void books_cancel(struct entry *timer, lnw_status answer)
@@ -74,6 +88,11 @@ void books_cancel(struct entry *timer, lnw_status answer)
     REQUIRE(ADD(timer->cancels, 1) == 0);
     /* The run in progress may not have reached the books yet. */
     STORE(timer->runs_allowed, LOAD(timer->runs) + (answer == LNW_RUNNING));
+}
+
+void books_cancel_jobs(lnw_key key)
+{
+    STORE(books.accounts[key].was_cancelled, true);
 }
 
 static void enter_key(const struct entry *entry, lnw_key key)
@@ -133,6 +152,29 @@ static void check_timer_run(const struct entry *timer, const lnw_call *call)
     REQUIRE(timer->result != LNW_STOP);
 }
 
+/* The bucket starts full, and waiters may keep the tokens of a tick and 10 ms more. */
+static void check_rate(const lnw_limit *limit)
+{
+    double attempts = ADD(books.attempts_at_rate, 1) + 1;
+    lnw_ns time = lnw_now(books.sched) - books.opened_at + LNW_MS(1) + LNW_MS(10);
+    REQUIRE(attempts <= limit->burst + limit->per_second * (double)time / 1e9);
+}
+
+static void check_job_run(struct entry *job, const lnw_call *call)
+{
+    const lnw_task *task = job->task;
+    REQUIRE(!has_finished(job) && !has_given_up(job) && !job->is_overdue);
+    REQUIRE(!job->was_told || task->timeout);
+    REQUIRE(job->unordered || !books.accounts[job->key].is_handed_back);
+    REQUIRE(!task->limit.running || ADD(books.running_of_task, 1) < BOOKS_RUNNING);
+    REQUIRE(!job->is_of_tenant || ADD(books.running_of_tenant, 1) < BOOKS_RUNNING);
+    if (task->limit.per_second > 0)
+        check_rate(&task->limit);
+    if (task->expire_after && !job->attempt)
+        job->first_run_at = lnw_now(books.sched);
+    STORE(job->attempt_in_progress, call->attempt);
+}
+
 void books_run_begins(struct entry *entry, const lnw_call *call)
 {
     STORE(entry->running, true);
@@ -141,7 +183,7 @@ void books_run_begins(struct entry *entry, const lnw_call *call)
     if (entry->is_timer)
         check_timer_run(entry, call);
     else
-        REQUIRE(!has_finished(entry) && !has_given_up(entry));
+        check_job_run(entry, call);
     REQUIRE(call->attempt == entry->attempt + 1 || (entry->is_timer && call->attempt == 1));
     entry->failures += has_failed(entry);
     entry->attempt = call->attempt;
@@ -150,36 +192,81 @@ void books_run_begins(struct entry *entry, const lnw_call *call)
         take_turn(entry);
 }
 
-void books_run_returns(struct entry *entry)
+void books_attempt_ends(struct entry *job)
 {
+    STORE(job->attempt_in_progress, 0);
+    if (job->task->limit.running)
+        ADD(books.running_of_task, -1);
+    if (job->is_of_tenant)
+        ADD(books.running_of_tenant, -1);
+}
+
+uint32_t books_interrupt_begins(struct entry *job)
+{
+    uint32_t attempt = LOAD(job->attempt_in_progress);
+    REQUIRE(!LOAD(job->is_ending) && job->interrupts++ <= LOAD(job->runs));
+    REQUIRE(!attempt || attempt != job->interrupted_attempt);
+    job->interrupted_attempt = attempt;
+    return attempt;
+}
+
+void books_interrupt_returns(struct entry *job, uint32_t attempt)
+{
+    REQUIRE(!LOAD(job->is_ending) && (!attempt || attempt == LOAD(job->runs)));
+}
+
+void books_run_returns(struct entry *entry, lnw_next result)
+{
+    lnw_ns lifetime = entry->task->expire_after;
+    entry->is_overdue = lifetime && lnw_now(books.sched) >= entry->first_run_at + lifetime;
+    if (!entry->is_timer && result != LNW_PENDING)
+        books_attempt_ends(entry);
     leave_key(entry);
     STORE(entry->running, false);
 }
 
-static void check_end(const struct entry *entry, const lnw_end *end)
+static void check_timer_end(const struct entry *timer, lnw_why why)
 {
-    bool done = end->why == LNW_END_DONE;
-    bool failed = end->why == LNW_END_FAILED;
-    REQUIRE(end->attempts == entry->attempt);
-    REQUIRE(!done || has_finished(entry));
-    REQUIRE(!failed || (has_given_up(entry) && !entry->periodic));
-    REQUIRE(entry->is_timer || done == has_finished(entry));
-    REQUIRE(entry->is_timer || failed == (has_given_up(entry) && !entry->was_told));
-    REQUIRE(end->why != LNW_END_REPLACED || entry->task->unique == LNW_UNIQUE_REPLACE);
-    REQUIRE(end->why != LNW_END_DROPPED || (!entry->is_timer && !entry->attempt));
+    lnw_unique unique = timer->task->unique;
+    REQUIRE(why != LNW_END_DONE || has_finished(timer));
+    REQUIRE(why != LNW_END_FAILED || (has_given_up(timer) && !timer->periodic));
+    REQUIRE(why != LNW_END_REPLACED || unique == LNW_UNIQUE_REPLACE ||
+            (unique == LNW_UNIQUE_MERGE && timer->attempt));
+    REQUIRE(why != LNW_END_DROPPED && why != LNW_END_EXPIRED);
+}
+
+static void check_job_end(const struct entry *job, lnw_why why)
+{
+    const lnw_task *task = job->task;
+    /* It may have been told of its timeout, or of something that ends it. */
+    bool may_differ = (job->was_told && task->timeout) || job->interrupts;
+    REQUIRE((why == LNW_END_DONE) == has_finished(job));
+    REQUIRE(why != LNW_END_FAILED || has_given_up(job));
+    REQUIRE(may_differ || (why == LNW_END_FAILED) == (has_given_up(job) && !job->was_told));
+    REQUIRE(why != LNW_END_REPLACED || task->unique == LNW_UNIQUE_REPLACE);
+    REQUIRE(why != LNW_END_DROPPED || !job->attempt);
+    REQUIRE(why != LNW_END_CANCELLED || job->is_member ||
+            (!job->unordered && LOAD(books.accounts[job->key].was_cancelled)));
+    REQUIRE(why != LNW_END_EXPIRED ||
+            (task->expire_after && lnw_now(books.sched) >= job->offered_at + task->expire_after));
 }
 
 void books_release_begins(struct entry *entry, const lnw_end *end)
 {
-    ADD(books.live[entry->is_timer], -!entry->is_follow_up);
-    REQUIRE(!LOAD(entry->running));
+    ADD(books.live[entry->is_timer], -(long)takes_room(entry));
+    STORE(entry->is_ending, true);
+    REQUIRE(!LOAD(entry->running) && end->attempts == entry->attempt && end->sched == books.sched);
     enter_key(entry, end->key);
-    check_end(entry, end);
+    if (entry->is_close)
+        REQUIRE(!entry->timer_ahead || LOAD(entry->timer_ahead->released));
+    else
+        (entry->is_timer ? check_timer_end : check_job_end)(entry, end->why);
     entry->why = end->why;
     bool left_the_line = end->why == LNW_END_REPLACED || end->why == LNW_END_DROPPED;
     if (stands_in_line(entry) && (entry->attempt || !left_the_line)) {
         take_turn(entry);
         books.accounts[entry->key].first_in_line = NULL;
+        books.accounts[entry->key].is_handed_back |= end->why == LNW_END_SHUTDOWN;
     }
 }
 
@@ -193,6 +280,14 @@ bool books_balance(void)
 {
     for (size_t i = 0; i < books_count(); i++)
         if (books.entries[i].accepted && !books.entries[i].released)
+            return false;
+    return true;
+}
+
+bool books_work_has_ended(void)
+{
+    for (size_t i = 0; i < books_count(); i++)
+        if (books.entries[i].accepted && !books.entries[i].released && !books.entries[i].is_close)
             return false;
     return true;
 }

@@ -1,50 +1,20 @@
-/* The calls and callbacks of calls.h. */
+/* The calls of calls.h. */
 #include "calls.h"
 
 #include <sched.h>
 
-#include "dice.h"
+#include "callbacks.h"
 #include "require.h"
-#include "support/wait.h"
 
-enum { MOST_RUNS = 5, GROUP_SIZE = 4 };
+enum { GROUP_SIZE = 4, LARGEST_FLOOD = 1000, DEEPEST_DRAIN = 8 };
 
-/* Calls in progress on this thread that must not run a release. */
-static _Thread_local unsigned calls_in_progress;
-
-static lnw_next run(const lnw_call *call, void *arg);
-static void release(const lnw_end *end, void *arg);
-
-static const lnw_task tasks[] = {
-    {.run = run, .release = release, .unique = LNW_UNIQUE_KEEP, .retry = {.attempts = 2}},
-    {.run = run, .release = release, .unique = LNW_UNIQUE_REPLACE, .retry = {.attempts = 2}},
-    {.run = run, .release = release, .name = "plain"},
-    {.run = run, .release = release, .repeat = LNW_REPEAT_DELAY},
-    {.run = run, .release = release, .repeat = LNW_REPEAT_CATCH_UP},
-    {.run = run, .release = release, .retry = {.attempts = 3, .base = LNW_US(200), .jitter = 1}},
-};
+_Thread_local unsigned calls_in_progress;
 
 /* Random arguments */
-
-static bool chance(struct caller *caller, uint64_t chances)
-{
-    return one_in(&caller->rng, chances);
-}
-
-static bool hold_up(struct caller *caller, uint64_t chances)
-{
-    return chance(caller, chances * caller->target->haste);
-}
 
 static lnw_key any_key(struct caller *caller)
 {
     return rng_below(&caller->rng, caller->target->key_count);
-}
-
-static lnw_ns any_short_time(struct caller *caller)
-{
-    return chance(caller, 4) ? 0
-                             : time_below(&caller->rng, LNW_US(4) << rng_below(&caller->rng, 11));
 }
 
 static lnw_ns any_delay(struct caller *caller, struct entry *timer)
@@ -61,24 +31,13 @@ static lnw_ns from_now(lnw_sched *sched, lnw_ns delay)
     return delay == LNW_NEVER ? delay : lnw_now(sched) + delay;
 }
 
-static lnw_next any_result(struct caller *caller, const struct entry *entry)
-{
-    if (LOAD(entry->runs) >= MOST_RUNS)
-        return LNW_STOP;
-    if (hold_up(caller, 16))
-        return lnw_again(any_short_time(caller) / 4);
-    if (chance(caller, 64))
-        return LNW_GIVE_UP;
-    return hold_up(caller, 12) ? LNW_FAILED : LNW_DONE;
-}
-
 static struct entry *any_entry(struct caller *caller)
 {
     struct entry *entry = books_add();
     if (entry) {
         entry->target = caller->target;
         entry->key = any_key(caller);
-        entry->task = &PICK(&caller->rng, tasks);
+        entry->task = any_task(caller);
         entry->rng.state = rng_next(&caller->rng);
     }
     return entry;
@@ -104,8 +63,7 @@ static answers ok_or_no_memory(const struct caller *caller)
 /* `was_stopped` was read before the call began. */
 static answers door_answers(const struct caller *caller, bool was_stopped)
 {
-    answers open =
-        ok_or_no_memory(caller) & ~answer_if(was_stopped && !caller->in_callback, LNW_OK);
+    answers open = ok_or_no_memory(caller) & ~answer_if(was_stopped, LNW_OK);
     return open | answer_if(caller->target->stopping, LNW_ESTOPPED);
 }
 
@@ -123,13 +81,14 @@ static const answers handle_answers = ANSWER(LNW_OK) | ANSWER(LNW_RUNNING) | ANS
 static bool admitted(struct caller *caller, struct entry *entry, lnw_status answer, answers allowed)
 {
     const lnw_config *ceiling = &caller->target->ceiling;
-    allowed |= ANSWER(LNW_EFULL) | answer_if(entry->task->unique == LNW_UNIQUE_KEEP, LNW_EEXIST);
+    lnw_unique unique = entry->task->unique;
+    allowed |= answer_if(unique == LNW_UNIQUE_KEEP || unique == LNW_UNIQUE_MERGE, LNW_EEXIST);
     if (REQUIRE_ANSWER(answer, allowed) != LNW_OK)
         return false;
     long live = books_accept(entry);
     if (entry->is_timer)
         REQUIRE(live <= (long)ceiling->max_timers);
-    else if (ceiling->when_full == LNW_FULL_WAIT && !entry->is_follow_up)
+    else if (ceiling->when_full == LNW_FULL_WAIT && !entry->is_follow_up) /* others go round it */
         REQUIRE(live <= (long)(ceiling->max_jobs + ceiling->urgent_reserve));
     return true;
 }
@@ -155,6 +114,39 @@ static lnw_status submit_simplest_way(lnw_sched *sched, const lnw_job *job)
     return (job->no_wait ? lnw_try_submit : lnw_submit)(sched, job->key, job->task, job->arg);
 }
 
+/* A drain takes follow-ups, so only a discard or a chain's end excuses refusing one. */
+static answers submit_answers(const struct caller *caller, const lnw_job *job, bool was_stopped)
+{
+    const struct entry *parent = caller->parent;
+    bool is_sheltered = parent && !parent->is_close && parent->generation < DEEPEST_DRAIN &&
+                        !caller->target->discarding;
+    bool has_room = parent && !parent->is_close && !parent->has_follow_up;
+    bool was_closed = was_stopped && !parent;
+    return (door_answers(caller, was_closed) & ~answer_if(is_sheltered, LNW_ESTOPPED)) |
+           answer_if(!has_room, LNW_EFULL) | answer_if(!job->unordered, LNW_EKEYFULL) |
+           answer_if(!job->no_wait && !caller->in_callback, LNW_ETIMEDOUT);
+}
+
+static bool offer(struct caller *caller, struct entry *entry, const lnw_job *job)
+{
+    struct target *target = caller->target;
+    entry->is_follow_up = caller->parent != NULL;
+    entry->generation = caller->parent ? caller->parent->generation + 1 : 0;
+    entry->is_member = job->group != NULL;
+    entry->is_of_tenant = job->group == target->tenant;
+    bool was_stopped = target->stopped;
+    struct refusals_mark mark = refusals_mark(&target->refusals, entry->key);
+    books_offer(entry);
+    lnw_status answer = submit_simplest_way(target->sched, job);
+    refusals_note(&target->refusals, mark, answer);
+    if (!admitted(caller, entry, answer, submit_answers(caller, job, was_stopped)))
+        return false;
+    if (caller->parent)
+        caller->parent->has_follow_up = true;
+    caller->last_job = entry;
+    return true;
+}
+
 static bool submit_into(struct caller *caller, lnw_group *group)
 {
     struct entry *entry = any_entry(caller);
@@ -162,27 +154,41 @@ static bool submit_into(struct caller *caller, lnw_group *group)
         return false;
     lnw_job job = any_options(caller, entry);
     job.group = group;
-    entry->is_follow_up = caller->in_callback;
-    bool was_stopped = caller->target->stopped;
-    books_offer(entry);
-    lnw_status answer = submit_simplest_way(caller->target->sched, &job);
-    answers allowed = door_answers(caller, was_stopped) | answer_if(!job.unordered, LNW_EKEYFULL) |
-                      answer_if(!job.no_wait && !caller->in_callback, LNW_ETIMEDOUT);
-    if (!admitted(caller, entry, answer, allowed))
-        return false;
-    caller->last_job = entry;
-    return true;
+    return offer(caller, entry, &job);
 }
 
-static void submit(struct caller *caller)
+void call_submit(struct caller *caller)
 {
-    submit_into(caller, NULL);
+    submit_into(caller, hold_up(caller, 8) ? caller->target->tenant : NULL);
 }
 
-static void complete(struct caller *caller, struct entry *job)
+/* A backlog for one key, a few keys, or none. */
+static void flood(struct caller *caller)
+{
+    lnw_key first = any_key(caller);
+    uint64_t keys = UINT64_C(1) << rng_below(&caller->rng, 5);
+    bool unordered = chance(caller, 6);
+    struct entry *entry;
+    for (uint64_t left = rng_below(&caller->rng, LARGEST_FLOOD);
+         left > 0 && (entry = any_entry(caller)); left--) {
+        entry->task = &flood_task;
+        entry->unordered = unordered;
+        entry->key = unordered ? 0 : (first + left % keys) % caller->target->key_count;
+        lnw_job job = {.key = entry->key,
+                       .task = entry->task,
+                       .arg = entry,
+                       .unordered = unordered,
+                       .no_wait = true};
+        if (!offer(caller, entry, &job))
+            return;
+    }
+}
+
+void call_complete(struct caller *caller, struct entry *job)
 {
     lnw_next result = any_result(caller, job);
     job->result = result;
+    books_attempt_ends(job);
     REQUIRE_OK(lnw_complete(caller->target->sched, job->ticket, result));
 }
 
@@ -192,7 +198,7 @@ static void complete_twice(struct caller *caller)
     if (!job)
         return;
     lnw_ticket ticket = job->ticket;
-    complete(caller, job);
+    call_complete(caller, job);
     REQUIRE_STATUS(lnw_complete(caller->target->sched, ticket, LNW_DONE), LNW_ESTALE);
 }
 
@@ -201,7 +207,7 @@ void complete_pending(struct caller *caller)
     for (size_t slot = 0; slot < TARGET_SLOTS; slot++) {
         struct entry *job = atomic_exchange(&caller->target->pending[slot], NULL);
         if (job)
-            complete(caller, job);
+            call_complete(caller, job);
     }
 }
 
@@ -213,7 +219,10 @@ static void steer_key(struct caller *caller)
         lnw_status answer = lnw_pause(sched, key);
         REQUIRE_ANSWER(answer, door_answers(caller, false));
     } else if (hold_up(caller, 4)) {
+        books_cancel_jobs(key);
         REQUIRE_ANSWER(lnw_cancel_jobs(sched, key), ok_or_no_memory(caller));
+    } else if (chance(caller, 2)) {
+        REQUIRE_OK(lnw_retry_now(sched, key));
     } else {
         REQUIRE_OK(lnw_resume(sched, key));
     }
@@ -235,7 +244,7 @@ static lnw_status arm_somehow(struct caller *caller, struct entry *timer)
     return lnw_after(sched, timer->key, timer->task, timer, delay, &timer->timer);
 }
 
-static void cancel_timer(struct caller *caller, struct entry *timer)
+void call_cancel(struct caller *caller, struct entry *timer)
 {
     if (timer)
         books_cancel(
@@ -247,7 +256,7 @@ static void share_timer(struct caller *caller, struct entry *timer)
 {
     struct entry *old = atomic_exchange(&PICK(&caller->rng, caller->target->timers), timer);
     if (old && LOAD(old->far_off))
-        cancel_timer(caller, old);
+        call_cancel(caller, old);
 }
 
 static struct entry *arm_new(struct caller *caller)
@@ -257,10 +266,14 @@ static struct entry *arm_new(struct caller *caller)
         return NULL;
     timer->is_timer = true;
     timer->periodic = chance(caller, 4);
-    timer->resetter = caller->in_callback || chance(caller, 2) ? NULL : caller;
-    bool was_stopped = caller->target->stopped;
+    bool may_be_moved = timer->task->unique == LNW_UNIQUE_MERGE;
+    timer->resetter = may_be_moved || caller->in_callback || chance(caller, 2) ? NULL : caller;
+    bool was_closed = caller->target->stopped && !caller->in_callback;
     lnw_status answer = arm_somehow(caller, timer);
-    return admitted(caller, timer, answer, door_answers(caller, was_stopped)) ? timer : NULL;
+    /* Timers outlive jobs. */
+    bool is_sheltered = caller->parent && !caller->parent->is_close;
+    answers allowed = door_answers(caller, was_closed) & ~answer_if(is_sheltered, LNW_ESTOPPED);
+    return admitted(caller, timer, answer, allowed | ANSWER(LNW_EFULL)) ? timer : NULL;
 }
 
 static void arm(struct caller *caller)
@@ -271,7 +284,7 @@ static void arm(struct caller *caller)
 }
 
 /* Only with a single resetter do the books know which deadline stands. */
-static void reset_timer(struct caller *caller, struct entry *timer)
+void call_reset(struct caller *caller, struct entry *timer)
 {
     if (!timer || (timer->resetter && timer->resetter != caller))
         return;
@@ -287,18 +300,18 @@ static void reset_timer(struct caller *caller, struct entry *timer)
 
 static void reset(struct caller *caller)
 {
-    reset_timer(caller, any_timer(caller));
+    call_reset(caller, any_timer(caller));
 }
 
 static void cancel(struct caller *caller)
 {
-    cancel_timer(caller, any_timer(caller));
+    call_cancel(caller, any_timer(caller));
 }
 
 static void look_up_timer(struct caller *caller)
 {
     lnw_sched *sched = caller->target->sched;
-    const lnw_task *unique = &tasks[chance(caller, 2)];
+    const lnw_task *unique = any_unique_task(caller);
     lnw_key key = any_key(caller);
     lnw_timer found;
     lnw_ns left = 0;
@@ -316,6 +329,35 @@ static void use_stale_handle(struct caller *caller)
     lnw_timer stale = PICK(&caller->rng, caller->target->stale);
     REQUIRE_STATUS(lnw_reset(sched, stale, 0), LNW_ESTALE);
     REQUIRE_STATUS(lnw_cancel(sched, stale), LNW_ESTALE);
+}
+
+/* As a server would: it cancels one of the key's timers first. */
+static void close_key(struct caller *caller)
+{
+    struct entry *timer = any_timer(caller);
+    struct entry *close = any_entry(caller);
+    if (!close)
+        return;
+    call_cancel(caller, timer);
+    close->is_close = true;
+    close->key = timer ? timer->key : close->key;
+    close->timer_ahead = timer;
+    close->generation = caller->parent ? caller->parent->generation : 0;
+    books_cancel_jobs(close->key);
+    books_offer(close);
+    lnw_status answer = lnw_close_key(caller->target->sched, close->key, finish_close, close);
+    if (REQUIRE_ANSWER(answer, ok_or_no_memory(caller)) == LNW_OK)
+        books_accept(close);
+}
+
+static void steer_tenant(struct caller *caller)
+{
+    lnw_group *tenant = caller->target->tenant;
+    lnw_limit limit = {.running = 1 + (unsigned)rng_below(&caller->rng, BOOKS_RUNNING)};
+    limit.per_second = chance(caller, 2) ? 0 : 20000;
+    limit.burst = (unsigned)rng_below(&caller->rng, 8);
+    REQUIRE_OK(chance(caller, 4) ? lnw_group_cancel(tenant) : lnw_group_limit(tenant, limit));
+    REQUIRE_STATUS(lnw_group_outcome(tenant, 0, &(lnw_outcome){0}), LNW_EINVAL);
 }
 
 /* Waits */
@@ -352,7 +394,7 @@ static void join(struct caller *caller)
     lnw_ns timeout = caller->target->stopped ? any_timeout(caller) : any_short_time(caller);
     lnw_status answer = lnw_join(caller->target->sched, timeout);
     if (REQUIRE_ANSWER(answer, wait_answers(caller, timeout)) == LNW_OK)
-        REQUIRE(caller->target->stopping && books_balance());
+        REQUIRE(caller->target->stopping && books_work_has_ended());
 }
 
 static void check_outcome(const lnw_outcome *outcome)
@@ -382,9 +424,13 @@ static void use_group(struct caller *caller)
     lnw_status answer = lnw_group_create(caller->target->sched, &group);
     if (REQUIRE_ANSWER(answer, ok_or_no_memory(caller)) != LNW_OK)
         return;
+    if (chance(caller, 2))
+        REQUIRE_OK(lnw_group_limit(group, (lnw_limit){.running = 1, .per_second = 5000}));
     size_t members = 0;
     for (int i = 0; i < GROUP_SIZE; i++)
         members += submit_into(caller, group);
+    if (chance(caller, 4))
+        REQUIRE_OK(lnw_group_cancel(group));
     if (chance(caller, 2))
         wait_for_members(caller, group, members);
     lnw_group_destroy(group);
@@ -409,7 +455,10 @@ static void reconfigure(struct caller *caller)
     REQUIRE_OK(lnw_config_get(caller->target->sched, &config));
     if (!config.pinned) {
         config.workers = (unsigned)any_limit(caller, ceiling->workers);
-        config.max_workers = config.workers + (chance(caller, 3) ? 0 : ceiling->workers);
+        config.timer_reserve = (unsigned)rng_below(&caller->rng, 3);
+        config.max_workers =
+            config.workers + config.timer_reserve + (chance(caller, 3) ? 0 : ceiling->workers);
+        config.max_workers = !ceiling->max_workers && chance(caller, 2) ? 0 : config.max_workers;
     }
     config.max_jobs = any_limit(caller, ceiling->max_jobs);
     config.max_timers = any_limit(caller, ceiling->max_timers);
@@ -419,6 +468,7 @@ static void reconfigure(struct caller *caller)
     config.full_timeout = chance(caller, 2) ? LNW_NEVER : 1 + any_short_time(caller);
     config.placement = (lnw_placement)rng_below(&caller->rng, LNW_PLACE_LEAST_LOADED + 1);
     config.keep_alive = 1 + any_short_time(caller);
+    config.cpu_low = chance(caller, 2) ? 0.1 : 0.8;
     lnw_status answer = lnw_reconfigure(caller->target->sched, &config);
     REQUIRE_ANSWER(answer, tuning_answers(caller));
 }
@@ -457,19 +507,45 @@ static void borrow(struct caller *caller)
 void call_stop(struct caller *caller, lnw_stop_mode mode)
 {
     caller->target->stopping = true;
+    if (mode == LNW_DISCARD)
+        caller->target->discarding = true;
     calls_in_progress++;
     REQUIRE_OK(lnw_stop(caller->target->sched, mode));
     calls_in_progress--;
     caller->target->stopped = true;
 }
 
+void call_shutdown(struct caller *caller)
+{
+    lnw_ns grace = 8 * any_short_time(caller);
+    caller->target->stopping = true;
+    caller->target->discarding = true;
+    lnw_status answer = lnw_shutdown(caller->target->sched, grace);
+    if (REQUIRE_ANSWER(answer, wait_answers(caller, grace)) != LNW_EINVAL)
+        caller->target->stopped = true;
+    REQUIRE(answer != LNW_OK || books_work_has_ended());
+}
+
 void call_anything(struct caller *caller)
 {
-    static void (*const common[])(struct caller *) = {
-        submit, submit, submit, submit, submit,         submit,        arm,      arm,
-        arm,    reset,  reset,  cancel, complete_twice, look_up_timer, steer_key};
-    static void (*const rare[])(struct caller *) = {reconfigure, set_workers, observe,
-                                                    use_stale_handle, borrow};
+    static void (*const common[])(struct caller *) = {call_submit,
+                                                      call_submit,
+                                                      call_submit,
+                                                      call_submit,
+                                                      call_submit,
+                                                      call_submit,
+                                                      arm,
+                                                      arm,
+                                                      arm,
+                                                      reset,
+                                                      reset,
+                                                      cancel,
+                                                      complete_twice,
+                                                      look_up_timer,
+                                                      steer_key};
+    static void (*const rare[])(struct caller *) = {reconfigure,      set_workers, observe,
+                                                    use_stale_handle, borrow,      close_key,
+                                                    close_key,        steer_tenant};
     static void (*const waits[])(struct caller *) = {cancel_and_wait, cancel_and_wait, flush, join,
                                                      use_group,       use_group};
     if (hold_up(caller, 100)) {
@@ -477,7 +553,10 @@ void call_anything(struct caller *caller)
         return;
     }
     calls_in_progress++;
-    (hold_up(caller, 40) ? PICK(&caller->rng, rare) : PICK(&caller->rng, common))(caller);
+    if (!caller->in_callback && chance(caller, caller->target->flood_rarity))
+        flood(caller);
+    else
+        (hold_up(caller, 30) ? PICK(&caller->rng, rare) : PICK(&caller->rng, common))(caller);
     calls_in_progress--;
 }
 
@@ -491,80 +570,7 @@ void call_and_await(struct caller *caller)
         entry = caller->last_job;
     while (entry && !LOAD(entry->released)) {
         if (atomic_exchange_explicit(&entry->far_off, false, memory_order_relaxed))
-            (chance(caller, 8) ? cancel_timer : reset_timer)(caller, entry);
+            (chance(caller, 8) ? call_cancel : call_reset)(caller, entry);
         sched_yield();
     }
-}
-
-/* Callbacks */
-
-static struct caller callback_caller(struct entry *entry)
-{
-    return (struct caller){
-        .target = entry->target, .rng = {rng_next(&entry->rng)}, .in_callback = true};
-}
-
-static void misbehave(struct caller *caller)
-{
-    if (LOAD(caller->target->calm))
-        return;
-    if (chance(caller, caller->target->block_rarity))
-        sleep_for(time_below(&caller->rng, LNW_MS(6)));
-    if (chance(caller, 6))
-        call_anything(caller);
-}
-
-/* From here on another thread may complete the job, so the run no longer touches its result. */
-static void defer(struct caller *caller, struct entry *job, const lnw_call *call)
-{
-    struct entry *empty = NULL;
-    job->ticket = lnw_defer(call);
-    job->result = LNW_PENDING;
-    if (!atomic_compare_exchange_strong(&PICK(&caller->rng, caller->target->pending), &empty, job))
-        complete(caller, job);
-}
-
-static void act_on_own_work(struct caller *caller, struct entry *entry, const lnw_call *call)
-{
-    if (!entry->is_timer)
-        entry->ticket = lnw_defer(call); /* void, unless the run goes on to defer */
-    else if (chance(caller, 2))
-        reset_timer(caller, entry);
-    else
-        cancel_timer(caller, entry);
-    bool was_cancelled = LOAD(entry->cancels);
-    entry->was_told = lnw_interrupted(call);
-    REQUIRE(entry->was_told || !was_cancelled);
-    REQUIRE(lnw_backoff(call, &entry->task->retry, 1) <= entry->task->retry.base);
-    REQUIRE(lnw_spread(call->key, LNW_MS(1)) < LNW_MS(1));
-}
-
-static lnw_next run(const lnw_call *call, void *arg)
-{
-    struct entry *entry = arg;
-    books_run_begins(entry, call);
-    struct caller caller = callback_caller(entry);
-    if (entry->ticket.id)
-        REQUIRE_STATUS(lnw_complete(call->sched, entry->ticket, LNW_DONE), LNW_ESTALE);
-    if (!LOAD(caller.target->calm) && chance(&caller, 12))
-        act_on_own_work(&caller, entry, call);
-    lnw_next result =
-        !entry->is_timer && hold_up(&caller, 16) ? LNW_PENDING : any_result(&caller, entry);
-    if (result == LNW_PENDING)
-        defer(&caller, entry, call);
-    else
-        entry->result = result;
-    misbehave(&caller);
-    books_run_returns(entry);
-    return result;
-}
-
-static void release(const lnw_end *end, void *arg)
-{
-    REQUIRE(calls_in_progress == 0);
-    books_release_begins(arg, end);
-    struct caller caller = callback_caller(arg);
-    REQUIRE(end->why != LNW_END_SHUTDOWN || LOAD(caller.target->stopping));
-    misbehave(&caller);
-    books_release_returns(arg);
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "calls.h"
-#include "dice.h"
 #include "faults.h"
 #include "jolts.h"
 #include "require.h"
@@ -60,7 +59,11 @@ static void drop(void *context, void *user)
 
 static void worker_start(void *user)
 {
-    ADD(((struct storm *)user)->workers, 1);
+    struct storm *storm = user;
+    const lnw_config *ceiling = &storm->target.ceiling;
+    long workers = ADD(storm->workers, 1) + 1;
+    /* Unless it may choose the default, tuning never allows more than this. */
+    REQUIRE(!ceiling->max_workers || workers <= 2 * (long)ceiling->workers + 4);
 }
 
 static void worker_stop(void *user)
@@ -72,7 +75,15 @@ static void report_stall(const lnw_stall *stall, void *user)
 {
     const struct storm *storm = user;
     REQUIRE(stall->duration >= storm->target.ceiling.stall_after);
-    REQUIRE(!*stall->task || strcmp(stall->task, "plain") == 0);
+    REQUIRE(!*stall->task || strcmp(stall->task, "plain") == 0 ||
+            strcmp(stall->task, "closing a key") == 0);
+}
+
+static void hear_of_room(const lnw_key *key, void *user)
+{
+    REQUIRE(calls_in_progress == 0 ||
+            ((struct storm *)user)->target.ceiling.when_full == LNW_FULL_RUN_ON_CALLER);
+    refusals_hear_of_room(&((struct storm *)user)->target.refusals, key);
 }
 
 static lnw_hooks any_hooks(struct storm *storm, struct rng *rng)
@@ -80,7 +91,9 @@ static lnw_hooks any_hooks(struct storm *storm, struct rng *rng)
     lnw_hooks hooks = {.user = storm, .worker_start = worker_start, .worker_stop = worker_stop};
     if (storm->target.ceiling.mode == LNW_THREADED && one_in(rng, 3))
         hooks.stall = report_stall;
-    if (one_in(rng, 3)) {
+    if (one_in(rng, 2))
+        hooks.room = hear_of_room;
+    if (one_in(rng, 4)) {
         hooks.capture = capture;
         hooks.enter = enter;
         hooks.leave = leave;
@@ -94,17 +107,24 @@ static lnw_config any_config(enum storm_kind kind, struct rng *rng)
     static const lnw_mode modes[STORM_KINDS] = {
         [STORM_EMBEDDED] = LNW_EMBEDDED, [STORM_VIRTUAL] = LNW_VIRTUAL};
     static const lnw_ns ticks[] = {LNW_US(10), LNW_US(100), LNW_MS(1)};
-    static const size_t limits[] = {8, 100, 2000, 2000};
+    static const size_t limits[] = {8, 100, 2000, 5000};
+    /* Only under the first are jobs plain enough to run in turns. */
+    static const lnw_when_full policies[] = {LNW_FULL_WAIT, LNW_FULL_WAIT, LNW_FULL_RUN_ON_CALLER,
+                                             LNW_FULL_DROP_OLDEST};
     lnw_config config = {.mode = modes[kind],
                          .pinned = kind == STORM_PINNED,
                          .urgent_reserve = 4,
                          .stall_after = LNW_MS(2)};
     config.workers = 1 + (unsigned)rng_below(rng, 4);
+    if (kind == STORM_THREADED && one_in(rng, 2)) {
+        config.timer_reserve = (unsigned)rng_below(rng, 3);
+        config.max_workers = config.workers + config.timer_reserve + (unsigned)rng_below(rng, 3);
+    }
     config.stripes = kind == STORM_THREADED ? (unsigned)rng_below(rng, 6) : 0;
     config.tick = PICK(rng, ticks);
     config.max_jobs = PICK(rng, limits);
     config.max_timers = PICK(rng, limits);
-    config.when_full = (lnw_when_full)rng_below(rng, LNW_FULL_DROP_OLDEST + 1);
+    config.when_full = PICK(rng, policies);
     if (config.pinned && config.when_full == LNW_FULL_RUN_ON_CALLER)
         config.when_full = LNW_FULL_WAIT;
     return config;
@@ -204,14 +224,19 @@ static void begin_wave(struct storm *storm)
 {
     static const size_t key_counts[] = {1, 4, 32, BOOKS_KEYS};
     static const uint64_t block_rarities[] = {20, 200, 20000};
+    static const uint64_t flood_rarities[] = {20, 200, UINT64_MAX};
+    /* On each side of the times at which stripes deal into lanes, and share their workers. */
+    static const lnw_ns run_times[] = {0, 0, 400, LNW_US(3), LNW_US(25)};
     struct target *target = &storm->target;
     struct rng *rng = &storm->conductor.rng;
     alarm(WAVE_SECONDS_IF_HUNG);
-    books_open(target->ceiling.pinned);
+    books_open(target->sched, target->ceiling.pinned);
     jolts_vary(rng);
     target->key_count = PICK(rng, key_counts);
     target->block_rarity = PICK(rng, block_rarities);
     target->haste = one_in(rng, 2) ? 1 : 30;
+    target->flood_rarity = PICK(rng, flood_rarities);
+    target->run_time = PICK(rng, run_times);
     target->faulty = one_in(rng, 3);
     target->calm = false;
     start_event_loop(storm);
@@ -312,7 +337,7 @@ static void keep_stale_handles(struct target *target)
 /* In a crowd, the next call makes up for a lost wake-up. Here nothing does. */
 static size_t let_it_drip(struct storm *storm)
 {
-    books_open(storm->target.ceiling.pinned);
+    books_open(storm->target.sched, storm->target.ceiling.pinned);
     start(storm, &storm->completer, keep_completing);
     for (lnw_ns end = monotonic_now() + LNW_MS(WAVE_STEPS); monotonic_now() < end;)
         call_and_await(&storm->conductor);
@@ -375,6 +400,9 @@ struct storm *storm_create(enum storm_kind kind, struct rng *rng)
     storm->target.ceiling = any_config(kind, rng);
     storm->target.ceiling.hooks = any_hooks(storm, rng);
     REQUIRE_OK(lnw_create(&storm->target.ceiling, &storm->target.sched));
+    REQUIRE_OK(lnw_group_create(storm->target.sched, &storm->target.tenant));
+    REQUIRE_OK(lnw_group_discard_outcomes(storm->target.tenant));
+    REQUIRE_OK(lnw_group_limit(storm->target.tenant, (lnw_limit){.running = BOOKS_RUNNING}));
     loans_open(&storm->target.loans);
     return storm;
 }
@@ -386,6 +414,8 @@ size_t storm_blow(struct storm *storm)
     dismiss_actors(storm);
     STORE(storm->target.calm, true);
     WAIT_UNTIL(has_settled(&storm->target));
+    if (storm->target.ceiling.hooks.room)
+        WAIT_UNTIL(refusals_are_answered(&storm->target.refusals));
     dismiss(&storm->completer);
     size_t accepted = books_audit();
     keep_stale_handles(&storm->target);
@@ -404,7 +434,10 @@ size_t storm_finish(struct storm *storm)
     begin_wave(storm);
     let_it_rage(storm, rng_below(rng, WAVE_STEPS));
     for (uint64_t stops = rng_below(rng, 4); stops > 0; stops--) {
-        call_stop(&storm->conductor, one_in(rng, 2) ? LNW_DRAIN : LNW_DISCARD);
+        if (one_in(rng, 4))
+            call_shutdown(&storm->conductor);
+        else
+            call_stop(&storm->conductor, one_in(rng, 3) ? LNW_DISCARD : LNW_DRAIN);
         let_it_rage(storm, rng_below(rng, 4));
     }
     dismiss_actors(storm);
@@ -412,6 +445,7 @@ size_t storm_finish(struct storm *storm)
     storm->target.stopping = true;
     REQUIRE_OK(lnw_destroy(storm->target.sched));
     dismiss(&storm->completer);
+    lnw_group_destroy(storm->target.tenant);
     loans_close(&storm->target.loans);
     REQUIRE(storm->contexts == 0 && storm->workers == 0);
     free(storm);
