@@ -71,3 +71,4 @@ endforeach()
 
 lanewheel_add_test(exec_key_long SOURCES exec/key_test.c LABELS slow)
 target_compile_definitions(exec_key_long PRIVATE FRESH_KEYS=10000000)
+set_tests_properties(sched_host PROPERTIES LABELS native) # it forks beside other threads

@@ -10,6 +10,9 @@
 
 enum { JOBS_BEHIND = 10 };
 
+/* A sanitizer's own allocator does not survive a fork while other threads use it. */
+enum { MAY_FORK = SANITIZED ? WITHOUT_THREADS : EVERY_MODE };
+
 static pid_t parent;
 static _Atomic pid_t child;
 static atomic_uint *shared_callbacks; /* the child's count too */
@@ -63,7 +66,7 @@ static void expect_only_the_parents_callbacks(unsigned count)
     assert_int_equal(munmap(shared_callbacks, sizeof *shared_callbacks), 0);
 }
 
-SCENARIO(a_child_that_returns_from_its_callback_runs_no_other, EVERY_MODE)
+SCENARIO(a_child_that_returns_from_its_callback_runs_no_other, MAY_FORK)
 {
     START();
     prepare_to_fork();
@@ -92,7 +95,7 @@ SCENARIO(a_child_that_returns_from_a_timer_runs_nothing_more, WITHOUT_THREADS)
     expect_only_the_parents_callbacks(1);
 }
 
-SCENARIO(a_child_that_was_forked_on_the_caller_returns_from_the_submit, THREADED)
+SCENARIO(a_child_that_was_forked_on_the_caller_returns_from_the_submit, SANITIZED ? 0 : THREADED)
 {
     START(.max_jobs = 1, .when_full = LNW_FULL_RUN_ON_CALLER);
     prepare_to_fork();
