@@ -223,6 +223,7 @@ static void count_wait(struct backpressure *backpressure, uint64_t waits, lnw_ns
 {
     mutex_lock(&backpressure->mutex);
     backpressure->waits += waits;
+    backpressure->waiting = waits ? backpressure->waiting + 1 : backpressure->waiting - 1;
     backpressure->wait_total = time_add(backpressure->wait_total, waited);
     backpressure->wait_longest = MAX_OF(backpressure->wait_longest, waited);
     mutex_unlock(&backpressure->mutex);
@@ -355,6 +356,7 @@ lnw_status backpressure_displace(struct shared *shared, struct attempt *attempt)
 void backpressure_report(struct backpressure *backpressure, lnw_stats *stats)
 {
     mutex_lock(&backpressure->mutex);
+    stats->waiting_submitters = backpressure->waiting;
     stats->submit_waits = backpressure->waits;
     stats->submit_wait_total = backpressure->wait_total;
     stats->submit_wait_longest = backpressure->wait_longest;

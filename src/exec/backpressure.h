@@ -30,6 +30,7 @@ struct backpressure {
     struct mutex mutex;           /* guards the rest */
     struct list line;
     uint64_t waits;
+    unsigned waiting;
     lnw_ns wait_total, wait_longest;
 };
 

@@ -35,11 +35,21 @@ struct dispatcher {
         searches_for; /* or ROLE_NONE; the monitor clears it if the worker is stuck */
     _Atomic(bool) may_be_polling;
     _Atomic(uint64_t) slices, long_ends;
+
+    alignas(CACHE_LINE) struct task_row task_rows[TASK_NUMBERS];
 };
 
 /* `dispatcher` is zeroed. */
 void dispatcher_init(struct dispatcher *dispatcher, struct shared *shared, unsigned number,
                      uint64_t seed);
+
+/* For one that will run jobs and timers. */
+static inline void dispatcher_keep_tally(struct dispatcher *dispatcher)
+{
+    dispatcher->run.number = (uint16_t)(dispatcher->number + 1);
+    dispatcher->run.tasks.names = &dispatcher->shared->task_names;
+    dispatcher->run.tasks.rows = dispatcher->task_rows;
+}
 
 /* Serves one slice. False if there was nothing for its role. */
 bool dispatch(struct dispatcher *dispatcher);

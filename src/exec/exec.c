@@ -69,7 +69,9 @@ lnw_status exec_init(struct exec *exec, struct exec_parts parts)
                 config->tick + (shared->is_virtual ? 0 : RATE_SLACK));
     if (!make_pools(shared, parts.pools) || !make_stripes(shared, parts))
         return LNW_ENOMEM;
+    task_names_init(&shared->task_names);
     dispatcher_init(&exec->driver, shared, 0, config->seed);
+    dispatcher_keep_tally(&exec->driver);
     if (!shared->has_threads)
         return LNW_OK;
     shared->interrupter = &exec->interrupter;
@@ -300,7 +302,8 @@ static bool has_awaited_job(struct lane *lane, bool (*is_awaited)(const struct j
                             void *context)
 {
     bool has = lane->first.record.task && is_awaited(&lane->first, context);
-    for (const struct entry *entry = line_first(&lane->jobs); entry && !has; entry = line_after(&lane->jobs, entry))
+    for (const struct entry *entry = line_first(&lane->jobs); entry && !has;
+         entry = line_after(&lane->jobs, entry))
         has = is_awaited(&entry->job, context);
     return has;
 }

@@ -17,6 +17,7 @@
 struct flow {
     struct calendar_node node; /* its time is the flow's virtual time */
     bool in_calendar;
+    uint32_t backlog; /* the jobs in a lane's line; for the statistics */
 };
 
 struct fair_queue {

@@ -309,6 +309,7 @@ bool key_add_job(struct stripe *stripe, struct lane *lane, const struct job *job
     bool changes_nothing = (lane->first.record.task || lane->jobs.last) && !is_urgent;
     bool added = line_append(&stripe->lanes, &lane->jobs, job);
     stripe->in_lines += added;
+    lane->flow.backlog += added;
     /* A cancel's lane lasts until its marker comes up, so the jobs before that cannot wait for the
      * lane to go. An idle lane holds one without an entry. */
     if (UNLIKELY(!added) && !lane_head(lane) && !lane->is_running) {
@@ -480,6 +481,7 @@ bool key_take_job(struct run *run, struct lane *lane)
         lane->first = line_take(&stripe->lanes, &lane->jobs);
         lane->progress = PROGRESS_NONE;
         stripe->in_lines--;
+        lane->flow.backlog--;
     }
     run->job = lane->first;
     run->progress = lane->progress;

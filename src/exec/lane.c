@@ -25,6 +25,7 @@ struct lane *lane_create(struct lane_table *table, lnw_key key, bool unordered)
     lane->is_running = lane->is_paused = lane->is_handed_back = lane->is_urgent = false;
     lane->has_listed_timers = lane->missed_turn = lane->owes_job = false;
     lane->is_stuck = lane->wants_room = lane->was_blocked = false;
+    lane->runner = 0;
     lane->wait = WAIT_NOTHING;
     lane->interrupt = INTERRUPT_NONE;
     atomic_init(&lane->ends_turn, false);

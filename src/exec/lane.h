@@ -72,6 +72,7 @@ struct lane {
     bool was_blocked : 1; /* the monitor found its callback so */
     uint8_t wait, interrupt;
     _Atomic(bool) ends_turn; /* read by the worker that has it, between jobs */
+    uint16_t runner;         /* while it is running: that run's number */
 
     /* A job between attempts, in one that can be interrupted, or before its release. No task if
      * there is none. */

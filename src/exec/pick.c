@@ -1,6 +1,8 @@
 /* The order in which a stripe's timers, lanes and ingress take turns. */
 #include "exec/pick.h"
 
+#include "timer/timers.h"
+
 enum {
     LANE_TURNS = 2, /* for each of the ingress's, so that a lane shrinks under a steady stream */
     URGENT_STREAK = 64, /* then one ordinary job goes */
@@ -103,11 +105,19 @@ bool pick_sort_timers(struct stripe *stripe)
 
 /* Dealing. */
 
+static void date_known_jobs(struct stripe *stripe)
+{
+    bool holds_none = !stripe->direct && stripe->lanes.by_key.count == 0 && stripe->in_lines == 0;
+    timeline_note(&stripe->arrivals, holds_none ? stripe->jobs.taken : 0, stripe->jobs.known,
+                  timers_now_or_later(stripe->shared->timers));
+}
+
 void pick_refresh(struct stripe *stripe)
 {
     uint64_t taken = stripe->jobs.taken;
     uint64_t urgent_until = counter_read(&stripe->ingress.urgent_until);
-    queue_refresh(&stripe->jobs);
+    if (queue_refresh(&stripe->jobs) > 0 && HAS_STATS)
+        date_known_jobs(stripe);
     /* It was written before its job was published, so that job may still be unknown. */
     urgent_until = MIN_OF(urgent_until, stripe->jobs.known);
     uint64_t dealt_until = MAX_OF(taken, stripe->deal_until);

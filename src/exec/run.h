@@ -7,6 +7,7 @@
 #include <lanewheel/stats.h>
 
 #include "exec/lane.h"
+#include "exec/task_tally.h"
 #include "os/fork.h"
 #include "util/counter.h"
 
@@ -27,6 +28,15 @@ struct label {
     char task[LABEL_SIZE];
 };
 
+/* What a frame is running, for those who read the statistics. */
+struct shown_work {
+    _Atomic(int64_t) position; /* of a job, or SHOWS_TIMER */
+    _Atomic(lnw_ns) due;       /* of a timer */
+    _Atomic(uint32_t) attempt;
+};
+
+#define SHOWS_TIMER INT64_MIN
+
 enum run_kind { RUNS_NOTHING, RUNS_JOB, RUNS_TIMER };
 
 struct run {
@@ -37,6 +47,7 @@ struct run {
     unsigned fork_generation;
     jmp_buf *after_fork; /* where a child goes that returns from the callback that forked it */
     struct label *label; /* NULL without a stall hook */
+    uint16_t number;     /* a worker's or the driver's, from 1 */
 
     /* Written under the stripe's lock. */
     struct stripe *stripe;
@@ -60,6 +71,10 @@ struct run {
     struct timer_tally *tally;
     lnw_ns clock; /* the last reading for the tally, and how often this slice may use it again */
     unsigned clock_reuses;
+
+    /* Its own thread, for the statistics. */
+    struct shown_work shown;
+    struct task_tally tasks;
 };
 
 extern THREAD_LOCAL struct run *run_innermost;
@@ -94,6 +109,14 @@ static inline uint8_t run_drain_depth(const struct run *run)
 FAST_PATH void run_step(struct run *run)
 {
     counter_add(&run->step, 1);
+}
+
+/* A job that runs direct is on its first attempt, and is shown only when someone else needs it. */
+static inline void run_show(struct run *run, uint32_t attempt)
+{
+    atomic_store_explicit(&run->shown.position, run->job.position, memory_order_relaxed);
+    if (run->job.position != SHOWS_TIMER)
+        atomic_store_explicit(&run->shown.attempt, attempt, memory_order_relaxed);
 }
 
 void run_write_label(struct run *run, const lnw_task *task);

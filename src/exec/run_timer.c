@@ -58,6 +58,24 @@ static void skip_missed_beats(struct timers *timers, struct run *run, lnw_ns per
     counter_add(&run->tally->missed, call->missed);
 }
 
+/* Counts the run that is about to begin under its task. True if it is being timed. */
+static bool tally_attempt(struct timers *timers, struct run *run, const struct timer *timer,
+                          lnw_ns late_since)
+{
+    bool is_sampled = task_tally_select(&run->tasks, timer->task);
+    atomic_store_explicit(&run->shown.due, late_since, memory_order_relaxed);
+    atomic_store_explicit(&run->shown.attempt, timer->attempts + 1, memory_order_relaxed);
+    if (UNLIKELY(timer->attempts > 0))
+        task_tally_count(&run->tasks, TASK_RETRIES);
+    if (UNLIKELY(is_sampled)) {
+        lnw_ns now = timers_now(timers);
+        if (timer->attempts == 0)
+            task_tally_note_wait(&run->tasks, now - MAX_OF(late_since, 0));
+        task_tally_begin_sample(&run->tasks, now);
+    }
+    return is_sampled;
+}
+
 /* Takes a locked timer through one run, and returns with it locked again. */
 static lnw_next attempt(struct timers *timers, struct run *run, struct timer *timer, uint64_t *word,
                         struct beat *beat)
@@ -76,7 +94,10 @@ static lnw_next attempt(struct timers *timers, struct run *run, struct timer *ti
         beat->due = run->call.due;
         timer->attempts = 0;
     }
+    bool is_sampled = HAS_STATS && tally_attempt(timers, run, timer, late_since);
     lnw_next result = run_attempt(run, callee_of(run, timer), &timer->attempts);
+    if (UNLIKELY(is_sampled))
+        task_tally_end_sample(&run->tasks, timers_now(timers));
     *word = timer_lock_own(timer);
     return result;
 }
@@ -141,6 +162,8 @@ static uint64_t run_while_due(struct timers *timers, struct run *run, struct tim
         if (UNLIKELY((word & (TIMER_SUPERSEDED | TIMER_DECIDED)) == TIMER_SUPERSEDED))
             word = timer_decide(word, LNW_END_REPLACED);
     } while (catches_up(timers, run, timer, word, &budget_end));
+    if (word & TIMER_DECIDED && word & TIMER_NO_RELEASE)
+        task_tally_count(&run->tasks, TASK_ENDS + timer_why(word));
     run->call.timer = (lnw_timer){NULL, 0};
     run->call.due = 0;
     run->call.missed = 0;
@@ -161,8 +184,10 @@ static bool release(struct timers *timers, struct run *run, struct timer *timer,
     /* The release may free the task. */
     bool is_unique = timer->task->unique != LNW_UNIQUE_NO;
     struct callee callee = callee_of(run, timer);
+    task_tally_select(&run->tasks, timer->task);
     if (!run_release(run, callee, why, timer->attempts))
         return false;
+    task_tally_count(&run->tasks, TASK_ENDS + why);
     context_drop(run->hooks, callee.context);
     if (is_unique)
         timers_forget_unique(timers, timer);

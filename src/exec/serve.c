@@ -17,9 +17,39 @@ FAST_PATH void begin_step(struct run *run, const lnw_task *task)
         run_write_label(run, task);
 }
 
+FAST_PATH void show_work(struct run *run, enum run_kind kind)
+{
+    if (kind == RUNS_TIMER) {
+        run->job.position = SHOWS_TIMER;
+        atomic_store_explicit(&run->shown.due, LNW_NEVER, memory_order_relaxed);
+    }
+    if (run->lane) {
+        run->lane->runner = run->number;
+        run_show(run, run->progress.attempts + (run->progress.why == WHY_UNDECIDED));
+    }
+}
+
+/* On a virtual clock every run is sampled. */
+static void begin_window(struct service *service)
+{
+    struct run *run = service->pick.run;
+    task_tally_begin_window(&run->tasks,
+                            run->stripe->shared->is_virtual ? LNW_NEVER : service->pick.now);
+}
+
+static SLOW_PATH void begin_sample(struct run *run)
+{
+    lnw_ns now = timers_now(run->stripe->shared->timers);
+    if (run->progress.attempts == 0)
+        task_tally_note_wait(
+            &run->tasks, timeline_age(&run->stripe->arrivals, (uint64_t)run->job.position, now));
+    task_tally_begin_sample(&run->tasks, now);
+}
+
 FAST_PATH void step_out(struct stripe *stripe, struct run *run, enum run_kind kind)
 {
     run->kind = kind;
+    show_work(run, kind);
     run->call.key = run->is_unordered ? 0 : run->key;
     stripe_unlock(stripe);
     begin_step(run, run->job.record.task);
@@ -78,10 +108,17 @@ FAST_PATH bool perform(struct run *run, struct record job, lnw_why why, lnw_next
     struct callee callee = callee_of(job);
     /* An interrupt must be called off under the lock before the release may begin. */
     bool is_interruptible = extras && why == WHY_UNDECIDED && job.task->interrupt;
-    if (extras && !extras_begin(extras) && why == WHY_UNDECIDED)
-        run->progress.why = why = extras_reason(extras);
+    if (extras && !extras_begin(extras) && why == WHY_UNDECIDED) {
+        why = extras_reason(extras);
+        run->progress.why = (uint8_t)why;
+    }
+    bool is_sampled = task_tally_select(&run->tasks, job.task);
     if (why == WHY_UNDECIDED) {
+        if (UNLIKELY(is_sampled))
+            begin_sample(run);
         *result = run_attempt(run, callee, &run->progress.attempts);
+        if (UNLIKELY(is_sampled))
+            task_tally_end_sample(&run->tasks, timers_now(run->stripe->shared->timers));
         if (UNLIKELY(*result != LNW_DONE || run->ticket.id || is_interruptible))
             return false;
         run->progress.why = why = LNW_END_DONE;
@@ -94,6 +131,8 @@ FAST_PATH bool perform(struct run *run, struct record job, lnw_why why, lnw_next
             key_return_permits(run->stripe->shared, extras);
     }
     bool is_released = run_release(run, callee, why, run->progress.attempts);
+    if (is_released && !(extras && extras->closes_key))
+        task_tally_count(&run->tasks, TASK_ENDS + why);
     if (callee.has_context && is_released)
         context_drop(run->hooks, callee.context);
     return is_released;
@@ -162,7 +201,8 @@ static void begin_turn(struct lane_turn *turn, struct stripe *stripe, const stru
     if (!lane || !lane->jobs.last || run->job.record.extras || run->job.position < 0 ||
         run->progress.why != WHY_UNDECIDED || lane->timers.last || lane->is_handed_back)
         return;
-    *turn = (struct lane_turn){.lane = lane, .next = line_first(&lane->jobs), .last = lane->jobs.last};
+    *turn =
+        (struct lane_turn){.lane = lane, .next = line_first(&lane->jobs), .last = lane->jobs.last};
     turn->first_position = run->job.position;
     /* A flush must not be kept waiting by a job that came after it. */
     turn->last_position = flush_span_end(&stripe->flushes, run->job.position);
@@ -195,6 +235,7 @@ static void advance_turn(struct lane_turn *turn, struct service *service)
     run->kind = RUNS_JOB;
     run->job = turn->next->job;
     run->progress = PROGRESS_NONE;
+    run_show(run, 1);
     turn->next = turn->next == turn->last ? NULL : turn->next->next;
     __builtin_prefetch(turn->next);
     begin_step(run, run->job.record.task);
@@ -207,6 +248,7 @@ static void end_turn(struct lane_turn *turn, struct stripe *stripe, struct lane 
     for (uint64_t i = 0; i < ended; i++)
         line_take(&stripe->lanes, &lane->jobs);
     stripe->in_lines -= ended;
+    lane->flow.backlog -= (uint32_t)ended;
     counter_add(&stripe->ended_in_turns, ended);
     if (ended > 0 && stripe->flushes.jobs > 0)
         note_ends(stripe, turn->first_position, ended);
@@ -237,12 +279,17 @@ void serve_job(struct service *service)
     struct lane_turn turn;
     begin_turn(&turn, stripe, run);
     bool has_turn = turn.next != NULL;
+    if (service->callbacks == 0)
+        begin_window(service);
     step_out(stripe, run, RUNS_JOB);
     lnw_ns began = service->is_timed ? service_clock(run) : 0;
+    bool is_retry = run->progress.attempts > 0 && run->progress.why == WHY_UNDECIDED;
     lnw_next result = LNW_DONE;
     bool is_released;
     for (service->callbacks = 1;; service->callbacks++) {
         is_released = perform(run, run->job.record, run->progress.why, &result);
+        if (is_retry && service->callbacks == 1)
+            task_tally_count(&run->tasks, TASK_RETRIES);
         if (service->is_timed)
             service->time = service_clock(run) - began + stripe->shared->is_virtual * LNW_US(1);
         if (!is_released || !turn_goes_on(&turn, service))
@@ -274,6 +321,7 @@ void serve_in_order(struct service *service, unsigned most)
 {
     struct run *run = service->pick.run;
     struct stripe *stripe = run->stripe;
+    begin_window(service);
     for (uint64_t served = 0;
          served < most && run->budget > 0 && stripe->poller[ROLE_JOBS] == run;) {
         const struct record *head = pick_uncontested(stripe);
@@ -293,6 +341,8 @@ void serve_timer(struct service *service)
 {
     struct run *run = service->pick.run;
     struct stripe *stripe = run->stripe;
+    if (service->callbacks == 0)
+        begin_window(service);
     step_out(stripe, run, RUNS_TIMER);
     lnw_ns began = service->is_timed ? service_clock(run) : 0;
     bool is_over = run_timer(run, stripe->shared->timers, run->job.record.arg);

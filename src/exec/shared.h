@@ -3,6 +3,7 @@
 #define EXEC_SHARED_H
 
 #include "exec/limit.h"
+#include "exec/task_tally.h"
 #include "util/admission.h"
 
 /* Submitters, the timer thread and workers each grow pools of their own, so that none waits for
@@ -64,6 +65,7 @@ struct shared {
     _Atomic(size_t) closes;       /* of keys, which no limit counts */
     _Atomic(int) unordered_flows; /* stripes that have unordered jobs in their fair queue */
     struct limits limits;
+    alignas(CACHE_LINE) struct task_names task_names;
 };
 
 static inline unsigned stripe_index_of(const struct shared *shared, lnw_key key)

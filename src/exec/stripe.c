@@ -282,6 +282,8 @@ struct lane *stripe_lane_of_run(struct run *run)
     if (!run->lane) {
         run->lane = lane_create(&stripe->lanes, run->key, run->is_unordered);
         run->lane->is_running = true;
+        run->lane->runner = run->number;
+        run_show(run, 1);
         stripe->direct = NULL;
     }
     return run->lane;
@@ -328,6 +330,15 @@ uint64_t stripe_live_jobs(struct stripe *stripe)
     uint64_t ended = counter_read(&stripe->ended) + counter_read(&stripe->ended_in_turns);
     uint64_t admitted = counter_read(&stripe->ingress.admission.admitted);
     return admitted - MIN_OF(ended, admitted);
+}
+
+void stripes_date_jobs(struct shared *shared)
+{
+    for (struct stripe *stripe = shared->stripes; stripe < shared->stripes + shared->stripe_count;
+         stripe++) {
+        uint64_t published = counter_read(&stripe->ingress.queue.published);
+        timeline_note(&stripe->arrivals, 0, published, timers_now(shared->timers));
+    }
 }
 
 static uint64_t ended_in_open_turns(struct stripe *stripe)
@@ -393,7 +404,7 @@ static uint64_t check_lane(struct stripe *stripe, struct lane *lane)
     uint32_t urgent = has_first && record_is_urgent(&lane->first.record);
     uint64_t length = line_length(&lane->jobs, &urgent);
     ASSERT(lane_find(&stripe->lanes, lane->node.key, lane->is_unordered) == lane);
-    ASSERT(urgent == lane->urgent_jobs);
+    ASSERT(urgent == lane->urgent_jobs && length == lane->flow.backlog);
     ASSERT(is_in_run ? lane->is_running : has_first || lane->wait == WAIT_NOTHING);
     ASSERT(has_first || lane->interrupt == INTERRUPT_NONE);
     ASSERT(!flow_is_queued(&lane->flow) || (lane_head(lane) && lane->wait == WAIT_NOTHING));

@@ -17,6 +17,7 @@
 #include "exec/ingress.h"
 #include "exec/run.h"
 #include "exec/shared.h"
+#include "exec/timeline.h"
 #include "util/result.h"
 
 /* What must be done after unlocking. */
@@ -88,6 +89,8 @@ struct stripe {
     struct lane_table lanes;
     struct fair_queue fair;
     struct calendar deadlines; /* lanes */
+
+    alignas(CACHE_LINE) struct timeline arrivals; /* has its own lock */
 };
 
 /* A worker's run of one lane's plain jobs. */
@@ -152,6 +155,9 @@ static inline bool stripe_has_interruptible(struct stripe *stripe)
 uint64_t stripe_live_jobs(struct stripe *stripe);
 uint64_t stripe_depth(struct stripe *stripe);
 void stripe_report(struct stripe *stripe, lnw_stats *stats);
+
+/* Dates the jobs of every stripe that nobody has seen yet. Needs no lock. */
+void stripes_date_jobs(struct shared *shared);
 
 /* The rest are called under the lock. */
 

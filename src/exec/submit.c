@@ -40,6 +40,9 @@ SLOW_PATH lnw_status submit_unlock_and_notify(struct stripe *stripe)
 {
     struct ingress *ingress = &stripe->ingress;
     atomic_store_explicit(&ingress->notified, true, memory_order_relaxed);
+    if (HAS_STATS)
+        timeline_stamp(&stripe->arrivals, ingress->queue.written,
+                       timers_now_or_later(stripe->shared->timers));
     in_flight_enter(&ingress->in_flight);
     pool_mark_ready(stripe->mailbox.pool, WORK_NEW, stripe->mailbox.stripe);
     lock_release(&ingress->admission.lock);
@@ -366,6 +369,7 @@ static void serve_on_caller(struct stripe *stripe, struct run *run, const struct
     pick_direct(stripe, run, *job);
     if (key_begin_attempt(run))
         serve_job(&service);
+    task_tally_hand_in(&run->tasks);
     stripe_leave(stripe);
     if (phase_of(stripe->shared) != PHASE_RUNNING)
         keys_check_finished(stripe->shared);
@@ -384,7 +388,7 @@ static lnw_status run_on_caller(struct submit *submit)
         allowance_give_back(room.allowance);
         return status;
     }
-    struct run run = {.stripe = submit->stripe};
+    struct run run = {.stripe = submit->stripe, .tasks.names = &shared->task_names};
     jmp_buf after_fork;
     if (setjmp(after_fork))
         return LNW_EFORKED;

@@ -242,6 +242,7 @@ static struct worker *find_vacancy(struct workers *workers)
     if (!worker)
         return NULL;
     dispatcher_init(&worker->dispatcher, workers->shared, count, workers->config->seed);
+    dispatcher_keep_tally(&worker->dispatcher);
     worker->dispatcher.run.label = workers->config->hooks.stall ? &worker->label : NULL;
     worker->workers = workers;
     worker->idler.index = count + 1;

@@ -4,11 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* What tells one series of a metric from the others. All zero is the only one. */
-struct series {
-    const char *suffix; /* of the name */
-    const char *label, *value;
-};
+#define REPLACEMENT "\xEF\xBF\xBD"
 
 struct number {
     char text[32];
@@ -49,93 +45,118 @@ static size_t character_length(const unsigned char *text)
     return code >= least[length] && code <= 0x10FFFF && !surrogate ? length : 0;
 }
 
+struct character {
+    const char *bytes;
+    size_t length;
+};
+
 /* Prometheus rejects a whole scrape for one malformed byte, so each becomes U+FFFD. */
-static void write_label(FILE *stream, const char *label, const char *value)
+static struct character take_character(const char **text)
 {
-    (void)fprintf(stream, "%s=\"", label);
-    while (*value) {
-        size_t length = character_length((const unsigned char *)value);
-        if (!length)
-            (void)fputs("\xEF\xBF\xBD", stream);
-        else if (strchr("\\\"\n", *value))
-            (void)fprintf(stream, "\\%c", *value == '\n' ? 'n' : *value);
+    struct character next = {*text, character_length((const unsigned char *)*text)};
+    *text += next.length ? next.length : 1;
+    return next.length ? next : (struct character){REPLACEMENT, sizeof REPLACEMENT - 1};
+}
+
+bool exposition_same_label(const char *first, const char *second)
+{
+    while (*first && *second) {
+        struct character a = take_character(&first);
+        struct character b = take_character(&second);
+        if (a.length != b.length || memcmp(a.bytes, b.bytes, a.length) != 0)
+            return false;
+    }
+    return !*first && !*second;
+}
+
+static void write_label(FILE *stream, char before, struct metric_label label)
+{
+    if (!label.name)
+        return;
+    (void)fprintf(stream, "%c%s=\"", before, label.name);
+    while (*label.value) {
+        struct character next = take_character(&label.value);
+        if (strchr("\\\"\n", *next.bytes))
+            (void)fprintf(stream, "\\%c", *next.bytes == '\n' ? 'n' : *next.bytes);
         else
-            (void)fwrite(value, 1, length, stream);
-        value += length ? length : 1;
+            (void)fwrite(next.bytes, 1, next.length, stream);
     }
     (void)fputc('"', stream);
 }
 
-static void write_sample(struct exposition *out, struct series series, struct number number)
+static void write_sample(struct exposition *out, const char *suffix, struct metric_label label,
+                         struct number number)
 {
-    (void)fprintf(out->stream, "%s%s%s{", out->prefix, out->family,
-                  series.suffix ? series.suffix : "");
-    write_label(out->stream, out->label, out->owner);
-    if (series.label) {
-        (void)fputc(',', out->stream);
-        write_label(out->stream, series.label, series.value);
-    }
+    (void)fprintf(out->stream, "%s%s%s", out->prefix, out->family, suffix);
+    write_label(out->stream, '{', out->owner);
+    write_label(out->stream, ',', out->part);
+    write_label(out->stream, ',', label);
     (void)fprintf(out->stream, "} %s\n", number.text);
 }
 
 void exposition_family(struct exposition *out, const char *name, const char *type, const char *help)
 {
     out->family = name;
+    out->part = NO_LABEL;
     (void)fprintf(out->stream, "# HELP %s%s %s\n", out->prefix, name, help);
     (void)fprintf(out->stream, "# TYPE %s%s %s\n", out->prefix, name, type);
 }
 
-void exposition_sample(struct exposition *out, const char *label, const char *value, uint64_t count)
+void exposition_sample(struct exposition *out, struct metric_label label, uint64_t count)
 {
-    write_sample(out, (struct series){.label = label, .value = value}, format_count(count));
+    write_sample(out, "", label, format_count(count));
 }
 
-void exposition_gauge(struct exposition *out, const char *name, const char *help, uint64_t value)
+void exposition_summary(struct exposition *out, uint64_t count, lnw_ns sum)
 {
-    exposition_family(out, name, "gauge", help);
-    write_sample(out, (struct series){0}, format_count(value));
+    write_sample(out, "_sum", NO_LABEL, format_seconds(sum));
+    write_sample(out, "_count", NO_LABEL, format_count(count));
 }
 
-void exposition_counter(struct exposition *out, const char *name, const char *help, uint64_t value)
+void exposition_histogram(struct exposition *out, struct histogram histogram)
 {
-    exposition_family(out, name, "counter", help);
-    write_sample(out, (struct series){0}, format_count(value));
-}
-
-void exposition_duration(struct exposition *out, const char *name, const char *help, lnw_ns value)
-{
-    exposition_family(out, name, "gauge", help);
-    write_sample(out, (struct series){0}, format_seconds(value));
-}
-
-static void write_totals(struct exposition *out, uint64_t count, lnw_ns sum)
-{
-    write_sample(out, (struct series){.suffix = "_sum"}, format_seconds(sum));
-    write_sample(out, (struct series){.suffix = "_count"}, format_count(count));
-}
-
-void exposition_summary(struct exposition *out, const char *name, const char *help, uint64_t count,
-                        lnw_ns sum)
-{
-    exposition_family(out, name, "summary", help);
-    write_totals(out, count, sum);
-}
-
-void exposition_histogram(struct exposition *out, const char *name, const char *help,
-                          const struct histogram *histogram)
-{
-    exposition_family(out, name, "histogram", help);
     uint64_t count = 0;
-    for (unsigned bucket = 0; bucket < histogram->buckets; bucket++) {
-        struct number bound = format_seconds(histogram->first_bound << bucket);
-        const char *at_most = bucket + 1 < histogram->buckets ? bound.text : "+Inf";
-        count += histogram->counts[bucket];
-        write_sample(out, (struct series){"_bucket", "le", at_most}, format_count(count));
+    for (unsigned bucket = 0; bucket < histogram.buckets; bucket++) {
+        struct number bound = format_seconds(histogram.first_bound << bucket * histogram.shift);
+        const char *at_most = bucket + 1 < histogram.buckets ? bound.text : "+Inf";
+        count += histogram.counts[bucket];
+        write_sample(out, "_bucket", (struct metric_label){"le", at_most}, format_count(count));
     }
-    write_totals(out, count, histogram->sum);
+    exposition_summary(out, count, histogram.sum);
 }
 
-lnw_status exposition_finish(struct exposition *out)
+static struct number format_field(const struct field *field, const void *stats)
 {
-    return fflush(out->stream) != 0 || ferror(out->stream) ? LNW_EIO : LNW_OK;
+    const void *value = (const char *)stats + field->offset;
+    if (field->is_duration)
+        return format_seconds(*(const lnw_ns *)value);
+    return format_count(field->size == sizeof(unsigned) ? *(const unsigned *)value
+                                                        : *(const uint64_t *)value);
+}
+
+void exposition_fields(struct exposition *out, const struct field *fields, struct owners owners)
+{
+    for (const struct field *field = fields; field->size; field++) {
+        if (field->name)
+            exposition_family(out, field->name, field->type, field->help);
+        for (size_t i = 0; i < owners.count; i++) {
+            const struct owner *owner = owner_at(owners, i);
+            out->owner.value = owner->name;
+            write_sample(out, "", field->label, format_field(field, owner));
+        }
+    }
+}
+
+bool owners_are_distinct(struct owners owners)
+{
+    for (size_t i = 0; i < owners.count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (exposition_same_label(owner_at(owners, i)->name, owner_at(owners, j)->name))
+                return false;
+    return true;
+}
+
+lnw_status exposition_finish(FILE *stream)
+{
+    return fflush(stream) != 0 || ferror(stream) ? LNW_EIO : LNW_OK;
 }

@@ -1,45 +1,45 @@
-/* A resource pool's statistics as Prometheus metrics. */
-#include <lanewheel/respool.h>
+/* The names and meanings of a resource pool's metrics. */
+#include "metrics/respool_metrics.h"
 
-#include "metrics/exposition.h"
+#define STAT(member) FIELD_OF(struct respool_reading, stats.member)
 
-static void write_resources(struct exposition *out, const lnw_respool_stats *stats)
+static const struct field fields[] = {
+    {"resources", "gauge", "Resources, by state.", .label = {"state", "idle"}, STAT(idle)},
+    {.label = {"state", "borrowed"}, STAT(borrowed)},
+    {"min_idle_resources", "gauge", "Spares to keep ready.", STAT(min_idle)},
+    {"max_resources", "gauge", "The most resources at once.", STAT(max)},
+    {"created_total", "counter", "Resources made.", STAT(created)},
+    {"create_failures_total", "counter", "Creates that failed.", STAT(create_failures)},
+    {"destroyed_total", "counter", "Resources destroyed, by why.", .label = {"why", "invalid"},
+     STAT(invalid)},
+    {.label = {"why", "discarded"}, STAT(discarded)},
+    {.label = {"why", "evicted"}, STAT(evicted)},
+    {"borrows_total", "counter", "Leases given.", STAT(borrows)},
+    {"demand", "gauge", "Peak concurrent use in the demand window.", STAT(demand)},
+    {"waiters", "gauge", "Borrowers that wait their turn.", STAT(waiters)},
+    {"timeouts_total", "counter", "Borrows that timed out.", STAT(timeouts)},
+    {"unavailable_total", "counter", "Timeouts because no resource could be made.",
+     STAT(unavailable)},
+    {"leaks_total", "counter", "Leases held for too long.", STAT(leaks)},
+    {0},
+};
+
+lnw_status respool_metrics_read(lnw_respool *pool, struct respool_reading *reading)
 {
-    exposition_family(out, "resources", "gauge", "Resources, by state.");
-    exposition_sample(out, "state", "idle", stats->idle);
-    exposition_sample(out, "state", "borrowed", stats->borrowed);
-    exposition_gauge(out, "min_idle_resources", "Spares to keep ready.", stats->min_idle);
-    exposition_gauge(out, "max_resources", "The most resources at once.", stats->max);
-    exposition_counter(out, "created_total", "Resources made.", stats->created);
-    exposition_counter(out, "create_failures_total", "Creates that failed.",
-                       stats->create_failures);
-    exposition_family(out, "destroyed_total", "counter", "Resources destroyed, by why.");
-    exposition_sample(out, "why", "invalid", stats->invalid);
-    exposition_sample(out, "why", "discarded", stats->discarded);
-    exposition_sample(out, "why", "evicted", stats->evicted);
+    lnw_status status = lnw_respool_stats_get(pool, &reading->stats);
+    reading->owner.name = reading->stats.name;
+    return status;
 }
 
-static void write_loans(struct exposition *out, const lnw_respool_stats *stats)
+void respool_metrics_write(struct owners readings, FILE *stream)
 {
-    exposition_counter(out, "borrows_total", "Leases given.", stats->borrows);
-    exposition_gauge(out, "demand", "Peak concurrent use in the demand window.", stats->demand);
-    exposition_gauge(out, "waiters", "Borrowers that wait their turn.", stats->waiters);
-    exposition_summary(out, "wait_seconds", "Borrowers' waits.", stats->waits, stats->wait_total);
-    exposition_counter(out, "timeouts_total", "Borrows that timed out.", stats->timeouts);
-    exposition_counter(out, "unavailable_total", "Timeouts because no resource could be made.",
-                       stats->unavailable);
-    exposition_counter(out, "leaks_total", "Leases held for too long.", stats->leaks);
-}
-
-lnw_status lnw_respool_metrics_write(lnw_respool *pool, FILE *stream)
-{
-    lnw_respool_stats stats;
-    lnw_status status = stream ? lnw_respool_stats_get(pool, &stats) : LNW_EINVAL;
-    if (status != LNW_OK)
-        return status;
     struct exposition out = {
-        .stream = stream, .prefix = "lanewheel_respool_", .label = "pool", .owner = stats.name};
-    write_resources(&out, &stats);
-    write_loans(&out, &stats);
-    return exposition_finish(&out);
+        .stream = stream, .prefix = "lanewheel_respool_", .owner.name = "pool"};
+    exposition_fields(&out, fields, readings);
+    exposition_family(&out, "wait_seconds", "summary", "Borrowers' waits.");
+    for (size_t i = 0; i < readings.count; i++) {
+        const struct respool_reading *reading = (void *)owner_at(readings, i);
+        out.owner.value = reading->owner.name;
+        exposition_summary(&out, reading->stats.waits, reading->stats.wait_total);
+    }
 }

@@ -1,99 +1,185 @@
-/* A scheduler's statistics as Prometheus metrics. */
+/* The names and meanings of a scheduler's metrics. */
+#include "metrics/sched_metrics.h"
+
 #include <lanewheel/sched.h>
-#include <lanewheel/stats.h>
 
-#include "metrics/exposition.h"
+#define STAT(member) FIELD_OF(struct sched_reading, stats.member)
 
-static void write_workers(struct exposition *out, const lnw_stats *stats)
+static const struct field fields[] = {
+    {"workers", "gauge", "Worker threads.", STAT(workers)},
+    {"base_workers", "gauge", "Workers that stay when idle.", STAT(base_workers)},
+    {"max_workers", "gauge", "The most workers at once.", STAT(max_workers)},
+    {"busy_workers", "gauge", "Workers that are not idle.", STAT(busy_workers)},
+    {"blocked_workers", "gauge", "Workers asleep in a long callback.", STAT(blocked_workers)},
+    {"takeovers_total", "counter", "Times that a worker was added as all were stuck.",
+     STAT(takeovers)},
+    {"resizes_total", "counter", "Workers added or retired.", STAT(resizes)},
+    {"jobs", "gauge", "Jobs accepted and not yet released.", STAT(jobs)},
+    {"max_jobs", "gauge", "The limit on those jobs.", STAT(max_jobs)},
+    {"oldest_job_seconds", "gauge", "The age of the oldest of those jobs.", STAT(oldest_job)},
+    {"queued_jobs", "gauge", "Jobs that wait to start.", STAT(queued)},
+    {"lanes", "gauge", "Keys with a private queue.", STAT(lanes)},
+    {"held_keys", "gauge", "Keys that are held up, by state.", .label = {"state", "retrying"},
+     STAT(retrying_keys)},
+    {.label = {"state", "pending"}, STAT(pending_keys)},
+    {.label = {"state", "paused"}, STAT(paused_keys)},
+    {.label = {"state", "limited"}, STAT(limited_keys)},
+    {.label = {"state", "blocked"}, STAT(blocked_keys)},
+    {"accepted_total", "counter", "Jobs and timers admitted.", STAT(accepted)},
+    {"skipped_total", "counter", "Unique work that was already there.", STAT(skipped)},
+    {"refused_total", "counter", "Work refused for a limit, a stop or memory.", STAT(refused)},
+    {"caller_runs_total", "counter", "Attempts run by their submitter.", STAT(caller_runs)},
+    {"waiting_submitters", "gauge", "Threads that wait for room.", STAT(waiting_submitters)},
+    {"submit_wait_longest_seconds", "gauge", "The longest wait for room.",
+     STAT(submit_wait_longest)},
+    {"retried_total", "counter", "Attempts that were granted another.", STAT(retried)},
+    {"ended_total", "counter", "Jobs and timers that ended, by why.", .label = {"why", "done"},
+     STAT(completed)},
+    {.label = {"why", "failed"}, STAT(failed)},
+    {.label = {"why", "cancelled"}, STAT(cancelled)},
+    {.label = {"why", "replaced"}, STAT(replaced)},
+    {.label = {"why", "shutdown"}, STAT(shut_down)},
+    {.label = {"why", "dropped"}, STAT(dropped)},
+    {.label = {"why", "expired"}, STAT(expired)},
+    {"timers", "gauge", "Timers accepted and not yet released.", STAT(timers)},
+    {"periodic_timers", "gauge", "Live periodic timers.", STAT(periodic_timers)},
+    {"unique_timers", "gauge", "Live unique timers.", STAT(unique_timers)},
+    {"overdue_timer_seconds", "gauge", "How late the oldest due timer is that has not begun.",
+     STAT(overdue_timer)},
+    {"missed_beats_total", "counter", "Beats merged into a later run.", STAT(missed_beats)},
+    {"pool_bytes", "gauge", "Memory in the scheduler's node pools.", STAT(pool_bytes)},
+    {"allocator_bytes", "gauge", "Memory that jemalloc has handed out in this process.",
+     STAT(allocator_bytes)},
+    {0},
+};
+
+static void write_depths(struct exposition *out, const struct sched_reading *reading)
 {
-    exposition_gauge(out, "workers", "Worker threads.", stats->workers);
-    exposition_gauge(out, "base_workers", "Workers that stay when idle.", stats->base_workers);
-    exposition_gauge(out, "busy_workers", "Workers that are not idle.", stats->busy_workers);
-    exposition_gauge(out, "blocked_workers", "Workers asleep in a long callback.",
-                     stats->blocked_workers);
-    exposition_counter(out, "takeovers_total", "Times that workers were sent to a stuck stripe.",
-                       stats->takeovers);
-    exposition_counter(out, "resizes_total", "Workers added or retired.", stats->resizes);
-}
-
-static void write_queues(struct exposition *out, lnw_sched *sched, const lnw_stats *stats)
-{
-    exposition_gauge(out, "jobs", "Jobs accepted and not yet released.", stats->jobs);
-    exposition_gauge(out, "queued_jobs", "Jobs that wait to start.", stats->queued);
-    exposition_gauge(out, "lanes", "Keys with a private queue.", stats->lanes);
-    exposition_family(out, "stripe_queued_jobs", "gauge", "Jobs that wait to start, by stripe.");
-    for (unsigned stripe = 0; stripe < stats->stripes; stripe++) {
+    for (unsigned stripe = 0; stripe < reading->stats.stripes; stripe++) {
         char number[16];
         uint64_t depth;
         (void)snprintf(number, sizeof number, "%u", stripe);
-        if (lnw_stripe_depth(sched, stripe, &depth) == LNW_OK)
-            exposition_sample(out, "stripe", number, depth);
+        if (lnw_stripe_depth(reading->sched, stripe, &depth) == LNW_OK)
+            exposition_sample(out, (struct metric_label){"stripe", number}, depth);
     }
 }
 
-static void write_admission(struct exposition *out, const lnw_stats *stats)
+static void write_submit_waits(struct exposition *out, const struct sched_reading *reading)
 {
-    exposition_counter(out, "accepted_total", "Jobs and timers admitted.", stats->accepted);
-    exposition_counter(out, "skipped_total", "Unique work that was already there.", stats->skipped);
-    exposition_counter(out, "refused_total", "Work refused for a limit, a stop or memory.",
-                       stats->refused);
-    exposition_counter(out, "caller_runs_total", "Attempts run by their submitter.",
-                       stats->caller_runs);
-    exposition_summary(out, "submit_wait_seconds", "Submitters' waits for room.",
-                       stats->submit_waits, stats->submit_wait_total);
-    exposition_duration(out, "submit_wait_longest_seconds", "The longest wait for room.",
-                        stats->submit_wait_longest);
+    exposition_summary(out, reading->stats.submit_waits, reading->stats.submit_wait_total);
 }
 
-static void write_outcomes(struct exposition *out, const lnw_stats *stats)
+static void write_lateness(struct exposition *out, const struct sched_reading *reading)
 {
-    exposition_counter(out, "retried_total", "Attempts that were granted another.", stats->retried);
-    exposition_family(out, "ended_total", "counter", "Jobs and timers that ended, by why.");
-    exposition_sample(out, "why", "done", stats->completed);
-    exposition_sample(out, "why", "failed", stats->failed);
-    exposition_sample(out, "why", "cancelled", stats->cancelled);
-    exposition_sample(out, "why", "replaced", stats->replaced);
-    exposition_sample(out, "why", "shutdown", stats->shut_down);
-    exposition_sample(out, "why", "dropped", stats->dropped);
-    exposition_sample(out, "why", "expired", stats->expired);
+    exposition_histogram(out, (struct histogram){reading->stats.lateness, LNW_LATENESS_BUCKETS,
+                                                 LNW_LATENESS_BOUND(0), 1,
+                                                 reading->stats.lateness_total});
 }
 
-static void write_timers(struct exposition *out, const lnw_stats *stats)
+static void write_ends(struct exposition *out, const uint64_t *ends)
 {
-    exposition_gauge(out, "timers", "Timers accepted and not yet released.", stats->timers);
-    exposition_gauge(out, "periodic_timers", "Live periodic timers.", stats->periodic_timers);
-    exposition_gauge(out, "unique_timers", "Live unique timers.", stats->unique_timers);
-    exposition_counter(out, "missed_beats_total", "Beats merged into a later run.",
-                       stats->missed_beats);
-    struct histogram lateness = {stats->lateness, LNW_LATENESS_BUCKETS, LNW_LATENESS_BOUND(0),
-                                 stats->lateness_total};
-    exposition_histogram(out, "timer_lateness_seconds", "How long after its deadline a run began.",
-                         &lateness);
+    static const char *const reasons[] = {
+        [LNW_END_DONE] = "done",           [LNW_END_FAILED] = "failed",
+        [LNW_END_CANCELLED] = "cancelled", [LNW_END_REPLACED] = "replaced",
+        [LNW_END_SHUTDOWN] = "shutdown",   [LNW_END_DROPPED] = "dropped",
+        [LNW_END_EXPIRED] = "expired"};
+    for (int why = LNW_END_DONE; why <= LNW_END_EXPIRED; why++)
+        exposition_sample(out, (struct metric_label){"why", reasons[why]}, ends[why]);
 }
 
-static void write_memory(struct exposition *out, const lnw_stats *stats)
+static void write_count(struct exposition *out, const uint64_t *count)
 {
-    exposition_gauge(out, "pool_bytes", "Memory in the scheduler's node pools.", stats->pool_bytes);
-    exposition_gauge(out, "allocator_bytes", "Memory that jemalloc has handed out in this process.",
-                     stats->allocator_bytes);
+    exposition_sample(out, NO_LABEL, *count);
 }
 
-lnw_status lnw_metrics_write(lnw_sched *sched, FILE *stream)
+static void write_samples(struct exposition *out, const uint64_t *histogram)
+{
+    exposition_histogram(out,
+                         (struct histogram){histogram, TASK_BUCKETS, LNW_LATENESS_BOUND(0),
+                                            TASK_BUCKET_SHIFT, (lnw_ns)histogram[TASK_BUCKETS]});
+}
+
+/* The metrics that are more than one number. Each has one of the two writers. */
+static const struct family {
+    const char *name, *type, *help;
+    void (*write)(struct exposition *out, const struct sched_reading *reading);
+    void (*write_task)(struct exposition *out, const uint64_t *figures);
+    enum task_figure figure;
+} families[] = {
+    {"stripe_queued_jobs", "gauge", "Jobs that wait to start, by stripe.", .write = write_depths},
+    {"submit_wait_seconds", "summary", "Submitters' waits for room.", .write = write_submit_waits},
+    {"timer_lateness_seconds", "histogram", "How long after its deadline a run began.",
+     .write = write_lateness},
+    {"task_ended_total", "counter", "Jobs and timers that ended, by task and why.",
+     .write_task = write_ends, .figure = TASK_ENDS},
+    {"task_retries_total", "counter", "Attempts after the first, by task.",
+     .write_task = write_count, .figure = TASK_RETRIES},
+    {"task_wait_seconds", "histogram", "A sample of the waits for a first attempt, by task.",
+     .write_task = write_samples, .figure = TASK_WAITS},
+    {"task_run_seconds", "histogram", "A sample of the runs' lengths, by task.",
+     .write_task = write_samples, .figure = TASK_RUNS},
+};
+
+static void write_family(struct exposition *out, const struct family *family,
+                         const struct sched_reading *reading)
+{
+    out->owner.value = reading->owner.name;
+    if (family->write)
+        family->write(out, reading);
+    for (unsigned i = 0; family->write_task && i < reading->totals.count; i++) {
+        const struct task_total *task = &reading->totals.tasks[i];
+        out->part = (struct metric_label){"task", task->name};
+        family->write_task(out, &task->figures[family->figure]);
+    }
+}
+
+static bool has_figures(const struct task_total *task)
+{
+    for (unsigned figure = 0; figure < TASK_FIGURES; figure++)
+        if (task->figures[figure] > 0)
+            return true;
+    return false;
+}
+
+/* Leaves out the tasks with nothing to show, and adds up those whose labels would be the same. */
+static void merge_tasks(struct task_totals *totals)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < totals->count; i++) {
+        const struct task_total *task = &totals->tasks[i];
+        struct task_total *twin = totals->tasks;
+        while (twin < &totals->tasks[kept] && !exposition_same_label(twin->name, task->name))
+            twin++;
+        if (twin < &totals->tasks[kept])
+            for (unsigned figure = 0; figure < TASK_FIGURES; figure++)
+                twin->figures[figure] =
+                    task_figure_sum(twin->figures[figure], task->figures[figure]);
+        else if (has_figures(task))
+            totals->tasks[kept++] = *task;
+    }
+    totals->count = kept;
+}
+
+lnw_status sched_metrics_read(lnw_sched *sched, struct sched_reading *reading)
 {
     lnw_config config;
-    lnw_stats stats;
-    lnw_status status = stream ? lnw_config_get(sched, &config) : LNW_EINVAL;
-    if (status == LNW_OK)
-        status = lnw_stats_get(sched, &stats);
+    lnw_status status = lnw_config_get(sched, &config);
     if (status != LNW_OK)
         return status;
-    struct exposition out = {
-        .stream = stream, .prefix = "lanewheel_", .label = "scheduler", .owner = config.name};
-    write_workers(&out, &stats);
-    write_queues(&out, sched, &stats);
-    write_admission(&out, &stats);
-    write_outcomes(&out, &stats);
-    write_timers(&out, &stats);
-    write_memory(&out, &stats);
-    return exposition_finish(&out);
+    reading->owner.name = config.name;
+    reading->sched = sched;
+    sched_sum_tasks(sched, &reading->totals);
+    merge_tasks(&reading->totals);
+    return lnw_stats_get(sched, &reading->stats);
+}
+
+void sched_metrics_write(struct owners readings, FILE *stream)
+{
+    struct exposition out = {.stream = stream, .prefix = "lanewheel_", .owner.name = "scheduler"};
+    exposition_fields(&out, fields, readings);
+    for (size_t f = 0; f < sizeof families / sizeof *families; f++) {
+        exposition_family(&out, families[f].name, families[f].type, families[f].help);
+        for (size_t i = 0; i < readings.count; i++)
+            write_family(&out, &families[f], (void *)owner_at(readings, i));
+    }
 }

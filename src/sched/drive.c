@@ -244,6 +244,7 @@ lnw_status lnw_jump(lnw_sched *sched, lnw_ns by)
     lnw_status status = begin_clock_move(sched, by);
     if (status != LNW_OK)
         return status;
+    stripes_date_jobs(&sched->exec.shared);
     timers_set_virtual_now(&sched->timers, time_add(timers_now(&sched->timers), by));
     sched_end_wait(sched);
     return LNW_OK;

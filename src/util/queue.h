@@ -120,6 +120,34 @@ static inline const void *queue_peek_ahead(const struct queue_reader *reader, si
     return at_hand ? reader->slot + distance * size : NULL;
 }
 
+/* A look at the published records that changes nothing. It is valid until the reader moves. */
+struct queue_cursor {
+    const char *slot, *end;
+    uint64_t left;
+};
+
+static inline struct queue_cursor queue_cursor_at_head(const struct queue_reader *reader)
+{
+    /* Acquire: pairs with queue_publish(). */
+    uint64_t published = atomic_load_explicit(&reader->writer->published, memory_order_acquire);
+    return (struct queue_cursor){reader->slot, reader->end, published - reader->taken};
+}
+
+/* NULL after the last. */
+static inline const void *queue_cursor_next(struct queue_cursor *cursor, size_t size)
+{
+    if (cursor->left == 0)
+        return NULL;
+    if (cursor->slot == cursor->end) {
+        const struct segment *segment = (const void *)(cursor->end - SEGMENT_RECORD_BYTES);
+        cursor->slot = segment->next->records;
+        cursor->end = cursor->slot + SEGMENT_RECORD_BYTES;
+    }
+    cursor->left--;
+    cursor->slot += size;
+    return cursor->slot - size;
+}
+
 /* Drops the record that was peeked at. */
 static inline void queue_pop(struct queue_reader *reader, size_t size)
 {

@@ -140,6 +140,26 @@ static void promtool_accepts_both_on_one_page_whatever_their_names(void **state)
     assert_false(promtool_accepts_page());
 }
 
+static void several_of_each_share_a_page_unless_their_names_clash(void **state)
+{
+    (void)state;
+    lnw_sched *scheds[] = {make_used_sched("b"), make_used_sched("\xFE"), make_used_sched("\xFF")};
+    lnw_respool *pools[] = {make_pool("b"), make_pool("c"), make_pool("c")};
+    assert_int_equal(lnw_metrics_write_all(scheds, 3, pools, 2, page.stream), LNW_EINVAL);
+    assert_int_equal(lnw_metrics_write_all(scheds, 2, pools, 3, page.stream), LNW_EINVAL);
+    assert_int_equal(lnw_metrics_write_all(NULL, 1, NULL, 0, page.stream), LNW_EINVAL);
+    assert_int_equal(ftell(page.stream), 0);
+    assert_int_equal(lnw_metrics_write_all(scheds, 2, pools, 2, page.stream), LNW_OK);
+    assert_has("\nlanewheel_jobs{scheduler=\"b\"} 1\nlanewheel_jobs{scheduler=\"" REPLACED
+               "\"} 1\n");
+    assert_has("{pool=\"b\"} 5\nlanewheel_respool_max_resources{pool=\"c\"} 5\n");
+    assert_true(!*PROMTOOL || promtool_accepts_page());
+    for (size_t i = 0; i < COUNT_OF(scheds); i++) {
+        assert_int_equal(lnw_respool_destroy(pools[i], 0), LNW_OK);
+        assert_int_equal(lnw_destroy(scheds[i]), LNW_OK);
+    }
+}
+
 static void only_well_formed_utf8_passes(void **state)
 {
     (void)state;
@@ -151,9 +171,9 @@ static void only_well_formed_utf8_passes(void **state)
         {"high \xF4\x90\x80\x80", "\"high " REPLACED REPLACED REPLACED REPLACED "\""},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct exposition out = {page.stream, "", "name", cases[i][0], NULL};
-        exposition_gauge(&out, "metric", "Help.", 1);
-        assert_int_equal(exposition_finish(&out), LNW_OK);
+        struct exposition out = {page.stream, "", {"name", cases[i][0]}, .family = "metric"};
+        exposition_sample(&out, NO_LABEL, 1);
+        assert_int_equal(exposition_finish(page.stream), LNW_OK);
         assert_has(cases[i][1]);
     }
 }
@@ -161,9 +181,9 @@ static void only_well_formed_utf8_passes(void **state)
 static void largest_numbers_are_exact(void **state)
 {
     (void)state;
-    struct exposition out = {page.stream, "", "name", "", NULL};
-    exposition_summary(&out, "metric", "Help.", UINT64_MAX, LNW_NEVER);
-    assert_int_equal(exposition_finish(&out), LNW_OK);
+    struct exposition out = {page.stream, "", {"name", ""}, .family = "metric"};
+    exposition_summary(&out, UINT64_MAX, LNW_NEVER);
+    assert_int_equal(exposition_finish(page.stream), LNW_OK);
     assert_has("metric_sum{name=\"\"} 9223372036.854775807\n");
     assert_has("metric_count{name=\"\"} 18446744073709551615\n");
 }
@@ -191,6 +211,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(scheduler_reports_its_work, open_page, close_page),
         cmocka_unit_test_setup_teardown(pool_reports_its_resources, open_page, close_page),
         cmocka_unit_test_setup_teardown(promtool_accepts_both_on_one_page_whatever_their_names,
+                                        open_page, close_page),
+        cmocka_unit_test_setup_teardown(several_of_each_share_a_page_unless_their_names_clash,
                                         open_page, close_page),
         cmocka_unit_test_setup_teardown(only_well_formed_utf8_passes, open_page, close_page),
         cmocka_unit_test_setup_teardown(largest_numbers_are_exact, open_page, close_page),
