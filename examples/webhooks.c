@@ -4,10 +4,12 @@
  * while its request is in flight, and while it waits for a retry or for the customer's rate limit.
  * None of these holds a worker: one thread runs libcurl's loop for all the requests.
  *
- * Usage: webhooks [SECONDS]. On SIGTERM, or after that long, it drains for a bounded time and hands
- * back what is left. It brings its own unreliable receiver (scaffold/receiver.c).
+ * Usage: webhooks [SECONDS]. Each second it prints a table of the customers in most trouble. On
+ * SIGTERM, or after that long, it drains for a bounded time and hands back what is left. It brings
+ * its own unreliable receiver (scaffold/receiver.c).
  */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -21,7 +23,7 @@
 #include "scaffold/receiver.h"
 #include "scaffold/system.h"
 
-enum { GONE = 410, LONGEST_RETRY_AFTER = 3600, GRACE_SECONDS = 2 };
+enum { GONE = 410, LONGEST_RETRY_AFTER = 3600, GRACE_SECONDS = 2, TABLE_ROWS = 5 };
 
 struct sender {
     lnw_sched *sched;
@@ -218,6 +220,21 @@ static void stop_sender(struct sender *sender)
     curl_global_cleanup();
 }
 
+/* The key is the customer, so the scheduler knows who is in trouble. */
+static void print_troubled_customers(const struct sender *sender)
+{
+    lnw_troubled_key worst[TABLE_ROWS];
+    size_t count;
+    MUST(lnw_troubled_keys(sender->sched, worst, TABLE_ROWS, &count));
+    flockfile(stdout);
+    if (count > 0)
+        printf("| customer | state    | backlog | attempt |  oldest |\n");
+    for (const lnw_troubled_key *row = worst; row < worst + count; row++)
+        printf("| %8" PRIu64 " | %-8s | %7" PRIu64 " | %7" PRIu32 " | %5.1f s |\n", row->key,
+               lnw_key_state_name(row->state), row->backlog, row->attempt, (double)row->age / 1e9);
+    funlockfile(stdout);
+}
+
 int main(int argc, char **argv)
 {
     int seconds = argc > 1 ? must_be_number(argv[1], 1, 86400) : 3;
@@ -233,8 +250,8 @@ int main(int argc, char **argv)
         for (unsigned customer = 0; customer < CUSTOMERS; customer++)
             accepted += send_message(&sender, customer, number);
 
-    int signal;
-    sigwait(&stop_signals, &signal);
+    while (sigtimedwait(&stop_signals, NULL, &(struct timespec){.tv_sec = 1}) < 0)
+        print_troubled_customers(&sender);
     stop_sender(&sender);
     return receiver_stop_and_report(accepted) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

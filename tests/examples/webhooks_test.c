@@ -39,6 +39,8 @@ static void times_out_gives_up_and_expires(void **state)
     expect_every_message_accounted_for(&child);
     assert_int_equal(child_count(&child, " answered 410"), 1);
     assert_true(child_said(&child, "gave up on message 9 of customer 4"));
+    /* The table shows the throttled customer. */
+    assert_true(child_said(&child, "|        1 | retrying |"));
     /* One customer has all the stalls, and only a timeout gets it from one to the next. */
     assert_true(child_count(&child, " stalled") > 1);
     /* Each 429 costs its Retry-After of a second. */
