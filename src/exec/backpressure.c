@@ -328,7 +328,8 @@ static lnw_status displace(struct shared *shared, struct attempt *attempt)
         return LNW_EFULL;
     lnw_status status = attempt->admit(attempt);
     if (status != LNW_OK) {
-        atomic_store_explicit(&oldest->drop_state, DROP_ALLOWED, memory_order_relaxed);
+        /* Release: pairs with escapes_drop(), after which a worker may free the job. */
+        atomic_store_explicit(&oldest->drop_state, DROP_ALLOWED, memory_order_release);
         return status;
     }
     admission_exempt(&shared->admission);
