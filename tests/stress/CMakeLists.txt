@@ -2,7 +2,7 @@
 
 set(fault_sources faults.c require.c)
 set(storm_sources
-    storm.c calls.c callbacks.c loans.c books.c refusals.c jolts.c ${fault_sources})
+    storm.c calls.c callbacks.c loans.c books.c refusals.c stream.c jolts.c ${fault_sources})
 
 lanewheel_add_test(stress_model SOURCES model_test.c model.c bucket.c require.c)
 lanewheel_add_test(stress_misuse SOURCES misuse_test.c)

@@ -493,9 +493,16 @@ static void observe(struct caller *caller)
     /* Figures are not exact under load, but none may wrap below zero. */
     REQUIRE((depth | stats.jobs | stats.timers | stats.queued | stats.lanes) <= UINT32_MAX);
 
-    char text[16384];
+    lnw_troubled_key keys[4];
+    size_t count;
+    REQUIRE_OK(lnw_troubled_keys(sched, keys, COUNT_OF(keys), &count));
+    REQUIRE(count <= COUNT_OF(keys));
+    for (size_t i = 0; i < count; i++)
+        REQUIRE(keys[i].age >= 0 && keys[i].backlog <= BOOKS_ENTRIES);
+
+    char text[65536];
     FILE *stream = fmemopen(text, sizeof text, "w");
-    REQUIRE_OK(lnw_metrics_write(sched, stream));
+    REQUIRE_ANSWER(lnw_metrics_write(sched, stream), ok_or_no_memory(caller));
     REQUIRE(fclose(stream) == 0);
 }
 

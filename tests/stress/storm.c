@@ -2,6 +2,7 @@
 #include "storm.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -11,6 +12,7 @@
 #include "faults.h"
 #include "jolts.h"
 #include "require.h"
+#include "stream.h"
 #include "support/wait.h"
 
 enum { MOST_ACTORS = 6, MOST_HOARDED = 2048, WAVE_STEPS = 40, WAVE_SECONDS_IF_HUNG = 60 };
@@ -28,6 +30,7 @@ struct storm {
     struct caller conductor;
     struct actor actors[MOST_ACTORS], completer, event_loop;
     size_t actor_count;
+    unsigned cpus[4];
     atomic_long contexts, workers; /* counted in and out by the hooks */
 };
 
@@ -128,6 +131,17 @@ static lnw_config any_config(enum storm_kind kind, struct rng *rng)
     if (config.pinned && config.when_full == LNW_FULL_RUN_ON_CALLER)
         config.when_full = LNW_FULL_WAIT;
     return config;
+}
+
+static void bind_workers(struct storm *storm)
+{
+    cpu_set_t allowed;
+    lnw_config *config = &storm->target.ceiling;
+    REQUIRE(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    config->cpus = storm->cpus;
+    for (unsigned cpu = 0; cpu < CPU_SETSIZE && config->cpu_count < COUNT_OF(storm->cpus); cpu++)
+        if (CPU_ISSET(cpu, &allowed))
+            storm->cpus[config->cpu_count++] = cpu;
 }
 
 /* Threads */
@@ -346,6 +360,12 @@ static size_t let_it_drip(struct storm *storm)
     return books_audit();
 }
 
+static void let_it_stream(struct storm *storm)
+{
+    stream_jobs(storm->target.sched, &storm->conductor.rng, LNW_MS(WAVE_STEPS / 4));
+    WAIT_UNTIL(is_idle(storm->target.sched));
+}
+
 static bool has_its_workers(lnw_sched *sched)
 {
     lnw_stats stats = stats_of(sched);
@@ -357,6 +377,8 @@ static void check_totals(struct storm *storm)
     WAIT_UNTIL(has_its_workers(storm->target.sched));
     lnw_stats stats = stats_of(storm->target.sched);
     REQUIRE(stats.queued == 0 && stats.periodic_timers == 0 && stats.unique_timers == 0);
+    REQUIRE(stats.waiting_submitters == 0 && stats.oldest_job == 0);
+    REQUIRE(stats.retrying_keys + stats.pending_keys + stats.limited_keys == 0);
     REQUIRE(stats.accepted == stats.completed + stats.failed + stats.cancelled + stats.replaced +
                                   stats.shut_down + stats.dropped + stats.expired);
 }
@@ -399,6 +421,8 @@ struct storm *storm_create(enum storm_kind kind, struct rng *rng)
     storm->conductor = (struct caller){.target = &storm->target, .rng = {rng_next(rng)}};
     storm->target.ceiling = any_config(kind, rng);
     storm->target.ceiling.hooks = any_hooks(storm, rng);
+    if (kind == STORM_THREADED && one_in(rng, 4))
+        bind_workers(storm);
     REQUIRE_OK(lnw_create(&storm->target.ceiling, &storm->target.sched));
     REQUIRE_OK(lnw_group_create(storm->target.sched, &storm->target.tenant));
     REQUIRE_OK(lnw_group_discard_outcomes(storm->target.tenant));
@@ -420,9 +444,11 @@ size_t storm_blow(struct storm *storm)
     size_t accepted = books_audit();
     keep_stale_handles(&storm->target);
     accepted += let_it_drip(storm);
+    let_it_stream(storm);
     check_totals(storm);
     jolts_cease();
     check_room_is_exact(&storm->target);
+    let_it_stream(storm); /* without jolts, and at the highest limits, it is faster */
     dismiss_event_loop(storm);
     alarm(0);
     return accepted;
