@@ -78,8 +78,8 @@ typedef struct {
         allocator_bytes; /**< Now: jemalloc's allocated bytes, process-wide; 0 if built on libc. */
 } lnw_stats;
 
-/** Reads the statistics. It looks at each of lnw_stats.lanes, and holds a lock for only a few at a
- * time. */
+/** Reads the statistics. It looks at each of lnw_stats.lanes, and sleeps for a moment after each
+ *  thousand so that it holds up no work. */
 LNW_API lnw_status lnw_stats_get(lnw_sched *sched, lnw_stats *out);
 
 /** Reads one stripe's share of lnw_stats.queued. */

@@ -3,12 +3,15 @@
 
 #include <stdlib.h>
 
-#include "os/clock.h"
+#include "os/thread.h"
 
 enum {
-    LANES_PER_HOLD = 128,
+    LANES_PER_HOLD = 1024,
     TIMERS_LOOKED_AT = 64 /* in a row of those that wait only for their release */
 };
+
+/* Between two holds of a lock. */
+#define NAP LNW_US(30)
 
 /* A key that nothing holds is in trouble once its work is this old. */
 #define BUSY_AFTER LNW_MS(250)
@@ -215,21 +218,18 @@ static void visit_queues(struct survey *survey, struct stripe *stripe)
             break;
 }
 
-/* A spin lock is not fair, so this leaves it free for as long as it has held it. */
-static void give_way(struct stripe *stripe, lnw_ns *held_since)
+/* Only letting go would not do. A spin lock is not fair, and a waiter that has yielded its CPU to
+ * this thread would not have it back for a whole time slice. */
+static void give_way(struct stripe *stripe)
 {
     lock_release(&stripe->lock);
-    lnw_ns held = clock_now() - *held_since;
-    for (lnw_ns until = *held_since + held + MIN_OF(held, LNW_US(50));
-         (*held_since = clock_now()) < until;)
-        cpu_relax();
+    thread_sleep(NAP);
     lock_acquire(&stripe->lock);
 }
 
 static void visit_stripe(struct survey *survey, struct stripe *stripe)
 {
     struct lane_cursor cursor;
-    lnw_ns held_since = clock_now();
     lock_acquire(&stripe->lock);
     lane_cursor_open(&stripe->lanes, &cursor);
     visit_queues(survey, stripe);
@@ -237,7 +237,7 @@ static void visit_stripe(struct survey *survey, struct stripe *stripe)
     for (struct lane *lane; (lane = lane_cursor_next(&stripe->lanes, &cursor));) {
         visit_lane(survey, stripe, lane);
         if (++visited % LANES_PER_HOLD == 0)
-            give_way(stripe, &held_since);
+            give_way(stripe);
     }
     lane_cursor_close(&cursor);
     lock_release(&stripe->lock);
