@@ -154,7 +154,7 @@ static void several_of_each_share_a_page_unless_their_names_clash(void **state)
                "\"} 1\n");
     assert_has("{pool=\"b\"} 5\nlanewheel_respool_max_resources{pool=\"c\"} 5\n");
     assert_true(!*PROMTOOL || promtool_accepts_page());
-    for (size_t i = 0; i < COUNT_OF(scheds); i++) {
+    for (size_t i = 0; i < 3; i++) {
         assert_int_equal(lnw_respool_destroy(pools[i], 0), LNW_OK);
         assert_int_equal(lnw_destroy(scheds[i]), LNW_OK);
     }
