@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -128,6 +129,12 @@ void report_delays(const char *prefix, int64_t *delays, size_t count)
     report_prefixed(prefix, "max_us", (double)delays[count - 1] / MICROSECOND);
 }
 
+void report_per_job(size_t jobs, int64_t began, int64_t cpu_before)
+{
+    report("mjobs_per_s", (double)jobs * 1e3 / (double)(now() - began));
+    report("cpu_ns", (double)(process_cpu() - cpu_before) / (double)jobs);
+}
+
 void fail(const char *what, const char *file, int line)
 {
     fprintf(stderr, "%s:%d: check failed: %s\n", file, line, what);
@@ -176,6 +183,32 @@ void compute_for(int64_t duration)
         last += gap;
         duration -= gap < 2 * MICROSECOND ? gap : 2 * MICROSECOND;
     }
+}
+
+static long context_switches(int who)
+{
+    struct rusage usage;
+    CHECK(getrusage(who, &usage) == 0);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* Every wake-up of another thread ends in a context switch. */
+static long others_switches(void)
+{
+    long own;
+    long all;
+    do {
+        own = context_switches(RUSAGE_THREAD);
+        all = context_switches(RUSAGE_SELF);
+    } while (own != context_switches(RUSAGE_THREAD));
+    return all - own;
+}
+
+long wakeups_during(int64_t duration)
+{
+    long before = others_switches();
+    sleep_for(duration);
+    return others_switches() - before;
 }
 
 unsigned cpu_count(void)

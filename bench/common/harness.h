@@ -41,6 +41,8 @@ void report(const char *metric, double value);
 /* Sorts nanoseconds, and reports p50, p99 and max in microseconds and how many are negative.
  * Each metric's name starts with `prefix`. */
 void report_delays(const char *prefix, int64_t *delays, size_t count);
+/* Reports their rate and the process's CPU time for each, from then until now. */
+void report_per_job(size_t jobs, int64_t began, int64_t cpu_before);
 
 __attribute__((noreturn, cold)) void fail(const char *what, const char *file, int line);
 #define CHECK(condition) ((condition) ? (void)0 : fail(#condition, __FILE__, __LINE__))
@@ -58,6 +60,8 @@ void compute_for(int64_t duration);
     for (int64_t give_up = now() + 60 * SECOND; !(done); CHECK(now() < give_up))                   \
     (pause)
 
+/* Sleeps, and counts how often other threads woke meanwhile. */
+long wakeups_during(int64_t duration);
 unsigned cpu_count(void);
 unsigned thread_count(void);
 size_t resident_bytes(void);

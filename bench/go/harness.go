@@ -26,7 +26,7 @@ var epoch = time.Now()
 func main() {
 	workloads := map[string]func(){
 		"flood": flood, "paced": paced, "calls": calls, "fire": fire, "steady": steady,
-		"across": across, "mix": mix, "retries": retries,
+		"across": across, "mix": mix, "retries": retries, "limited": limited,
 	}
 	check(len(os.Args) > 1 && workloads[os.Args[1]] != nil, "no such workload")
 	debug.SetGCPercent(800)

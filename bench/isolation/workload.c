@@ -92,8 +92,7 @@ static void retries(void)
             job_submit(kind, jobs[i] << 1 >> 33, jobs[i] | (first + i));
         AWAIT(tally() == first + count, sleep_for(MILLISECOND));
     }
-    report("mjobs_per_s", (double)count * 1e3 / (double)(now() - began));
-    report("cpu_ns", (double)(process_cpu() - cpu) / (double)count);
+    report_per_job(count, began, cpu);
 }
 
 /* 0 threads leaves the number to the adapter. */

@@ -1,7 +1,6 @@
 /* Workloads that use lanewheel directly, because no C peer has their counterpart. */
 #include <poll.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
 
 #include "common/race.h"
 #include "common/subject.h"
@@ -203,33 +202,12 @@ static void refile(void)
     CHECK(tally() == fired && subject_stats().timers == live);
 }
 
-static long context_switches(int who)
-{
-    struct rusage usage;
-    CHECK(getrusage(who, &usage) == 0);
-    return usage.ru_nvcsw + usage.ru_nivcsw;
-}
-
-/* Every wake-up of another thread ends in a context switch. */
-static long others_switches(void)
-{
-    long own;
-    long all;
-    do {
-        own = context_switches(RUSAGE_THREAD);
-        all = context_switches(RUSAGE_SELF);
-    } while (own != context_switches(RUSAGE_THREAD));
-    return all - own;
-}
-
 static void idle(void)
 {
     subject_start((lnw_config){0});
     CHECK(lnw_after(sched, 0, &counted, NULL, HOUR, NULL) == LNW_OK);
     sleep_for(option_seconds("seconds") / 3);
-    long before = others_switches();
-    sleep_for(option_seconds("seconds"));
-    report("wakeups", (double)(others_switches() - before));
+    report("wakeups", (double)wakeups_during(option_seconds("seconds")));
     CHECK(subject_stats().timers == 1);
 }
 

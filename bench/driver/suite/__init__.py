@@ -6,6 +6,7 @@ from .borrow import borrow_tables
 from .churn import churn_tables
 from .isolation import isolation_tables
 from .jobs import job_tables
+from .limits import limit_tables
 from .load import load_tables, statistics_tables
 from .service import service_tables
 from .stalls import stall_tables
@@ -24,6 +25,7 @@ def tables() -> list[Table]:
     return [
         *isolation_tables(),
         *service_tables(),
+        *limit_tables(),
         *job_tables(),
         *timer_tables(),
         *lateness_tables(),
