@@ -247,6 +247,8 @@ static bool serve_window(struct slice *slice, unsigned most)
     stripe->is_starved = slice->service.pick.lacked_nodes = false;
     slice->service.pick.now = dispatcher->now;
     run->clock_reuses = 0;
+    atomic_store_explicit(&dispatcher->expects_quick_jobs,
+                          slice->role == ROLE_JOBS && !pace_is_slow(pace), memory_order_relaxed);
 
     bool is_timed = slice->kind == WORK_TIMERS
                         ? pace_is_worth_sharing(pace, queue_known(&stripe->due_timers))
@@ -267,7 +269,7 @@ static bool serve_window(struct slice *slice, unsigned most)
     dispatcher->now = service_clock(run);
     /* A rescue has counted the window already. */
     if (is_untimed && *poller == run)
-        pace_note(pace, dispatcher->now - began, slice->service.callbacks);
+        pace_note_untimed(pace, dispatcher->now - began, slice->service.callbacks);
     return run->budget > 0 && (has_more_events || has_more(slice));
 }
 
@@ -550,9 +552,22 @@ void dispatch_rescue(struct dispatcher *dispatcher)
         if (stripe->poller[role] != &dispatcher->run)
             continue;
         set_polling(dispatcher, stripe, role, false);
-        pace_note(&stripe->pace[role], LNW_MS(1), 1);
+        pace_note_untimed(&stripe->pace[role], LNW_MS(1), 1);
     }
     stripe_listen(stripe);
+    stripe_unlock(stripe);
+}
+
+void dispatch_note_long_job(struct dispatcher *dispatcher)
+{
+    if (!atomic_load_explicit(&dispatcher->expects_quick_jobs, memory_order_relaxed))
+        return;
+    struct stripe *stripe = try_lock_served(dispatcher);
+    if (!stripe)
+        return;
+    pace_note_long(&stripe->pace[ROLE_JOBS]);
+    atomic_store_explicit(&dispatcher->expects_quick_jobs, false, memory_order_relaxed);
+    stripe_advertise(stripe);
     stripe_unlock(stripe);
 }
 

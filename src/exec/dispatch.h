@@ -33,7 +33,7 @@ struct dispatcher {
     _Atomic(struct stripe *) serving; /* written under that stripe's lock */
     _Atomic(enum role)
         searches_for; /* or ROLE_NONE; the monitor clears it if the worker is stuck */
-    _Atomic(bool) may_be_polling;
+    _Atomic(bool) may_be_polling, expects_quick_jobs;
     _Atomic(uint64_t) slices, long_ends;
 
     alignas(CACHE_LINE) struct task_row task_rows[TASK_NUMBERS];
@@ -69,6 +69,9 @@ bool dispatch_timers_of(struct dispatcher *dispatcher, lnw_key key);
 /* The monitor: takes a stripe from a worker that is stuck in a callback while it polls there, so
  * that others can serve it. */
 void dispatch_rescue(struct dispatcher *dispatcher);
+
+/* The monitor: tells a stripe that its jobs are slow, without waiting for one of them to end. */
+void dispatch_note_long_job(struct dispatcher *dispatcher);
 
 /* The monitor: has the key of the job that a worker is blocked in count as stuck. False if it must
  * be tried again. */

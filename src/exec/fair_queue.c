@@ -110,6 +110,7 @@ void fair_charge(const struct fair_queue *queue, struct flow *flow, lnw_ns time)
 /* One sample counts for no more, so that a worker which was preempted once changes nothing. */
 #define LARGEST_SAMPLE LNW_MS(1)
 #define TIMED_EXCESS LNW_US(50)
+#define SUSPECT_EXCESS LNW_US(300)
 #define SLOW_EXCESS LNW_US(1500)
 #define LARGEST_EXCESS LNW_MS(3)
 #define LONGEST_QUEUE LNW_MS(1)
@@ -125,6 +126,19 @@ void pace_note(struct pace *pace, lnw_ns time, uint64_t callbacks)
     pace->cost = MAX_OF(each, pace->cost - pace->cost / 8);
     lnw_ns excess = pace->excess + time - (lnw_ns)callbacks * QUICK_CALLBACK;
     pace->excess = MAX_OF(MIN_OF(excess, LARGEST_EXCESS), 0);
+}
+
+/* The time may be the library's own, or that of a worker which was preempted. */
+void pace_note_untimed(struct pace *pace, lnw_ns time, uint64_t callbacks)
+{
+    lnw_ns most = MAX_OF(pace->excess, SUSPECT_EXCESS);
+    pace_note(pace, time, callbacks);
+    pace->excess = MIN_OF(pace->excess, most);
+}
+
+void pace_note_long(struct pace *pace)
+{
+    *pace = (struct pace){LARGEST_SAMPLE, LARGEST_EXCESS};
 }
 
 bool pace_needs_timing(const struct pace *pace)

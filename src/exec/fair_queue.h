@@ -76,7 +76,12 @@ struct pace {
 /* A callback this long outlasts the wake of another worker. */
 #define LONG_CALLBACK LNW_US(20)
 
+/* Callbacks that were timed closely. */
 void pace_note(struct pace *pace, lnw_ns time, uint64_t callbacks);
+/* A stretch of time with callbacks in it. That only makes the next ones be timed. */
+void pace_note_untimed(struct pace *pace, lnw_ns time, uint64_t callbacks);
+/* A callback that is known to have slept or computed for long, and is still at it. */
+void pace_note_long(struct pace *pace);
 
 /* Whether each callback should be timed, and not only a run of them. */
 bool pace_needs_timing(const struct pace *pace);

@@ -90,6 +90,8 @@ static void observe(struct monitor *monitor, struct worker *worker, enum role ro
         sample.state = THREAD_UNKNOWN;
     policy_observe(&monitor->policies[role], history, &sample, now);
     set_blocked(worker, role, history->blocked);
+    if (policy_is_in_long_callback(history))
+        dispatch_note_long_job(dispatcher);
     if (!history->asleep)
         worker->is_noted_as_blocked = false;
     else if (!worker->is_noted_as_blocked && (history->blocked || is_filling(dispatcher->shared)))

@@ -10,6 +10,8 @@
 /* Without the kernel's word, a worker that has not run for this long is taken to sleep. */
 #define SILENT_AFTER LNW_MS(10)
 #define HOG_AFTER LNW_MS(100)
+#define LONG_COMPUTATION LNW_US(200)
+#define CONVOY_PATIENCE LNW_MS(50)
 #define BLOCKED_RECHECK LNW_MS(50)
 /* Less than this since the last look is a brief wake inside a sleep, such as a retry of a lock. */
 #define LEAST_RUNNING_SHARE 0.1
@@ -53,6 +55,9 @@ static void update_history(struct worker_history *history, const struct worker_s
         history->silent_since = now;
     if (!stuck)
         history->step_since = now;
+    bool was_read_in_step = stuck && history->cpu_at >= history->step_since && sample->cpu;
+    history->computed =
+        !stuck ? 0 : history->computed + (was_read_in_step ? sample->cpu - history->cpu : 0);
     lnw_ns silence = now - history->silent_since;
     bool seems_asleep = sample->state == THREAD_ASLEEP ||
                         (sample->state == THREAD_UNKNOWN && sample->cpu && silence >= SILENT_AFTER);
@@ -67,6 +72,18 @@ static void update_history(struct worker_history *history, const struct worker_s
     }
 }
 
+bool policy_is_in_long_callback(const struct worker_history *history)
+{
+    return history->asleep || history->computed >= LONG_COMPUTATION;
+}
+
+/* Waiters in a convoy sleep for long too, and must not pass for the victims of an outage. */
+static lnw_ns longest_usual_sleep(const struct climber *climber)
+{
+    return climber->has_found_convoy ? MAX_OF(8 * climber->latency, CONVOY_PATIENCE)
+                                     : 4 * climber->latency;
+}
+
 void policy_observe(struct policy *policy, struct worker_history *history,
                     const struct worker_sample *sample, lnw_ns now)
 {
@@ -77,7 +94,7 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     update_history(history, sample, share, now);
     if (history->blocked) {
         census->blocked++;
-        census->hung += now - history->silent_since >= 4 * policy->climber.latency;
+        census->hung += now - history->silent_since >= longest_usual_sleep(&policy->climber);
         return;
     }
     census->holders++;
@@ -92,14 +109,15 @@ void policy_observe(struct policy *policy, struct worker_history *history,
 }
 
 /* So many threads beyond `workers` need not prove their worth. */
-enum { FREE_THREADS = 4, FEWEST_ENDS = 8 };
+enum { FREE_THREADS = 4, FEWEST_ENDS = 12 };
 
 #define SHORTEST_TRIAL LNW_MS(2)
 #define SHORTEST_HOLD LNW_MS(16)
 #define LONGEST_HOLD LNW_MS(500)
 #define SEARCH_FORGOTTEN_AFTER LNW_MS(200)
-/* Twice the threads must get this much more done. */
-#define LEAST_GAIN 1.2
+/* Twice the threads must get this much more done to be kept, and this much to be doubled again. */
+#define LEAST_GAIN 1.15
+#define GOOD_GAIN 1.35
 
 static void hold(struct climber *climber, double threads, lnw_ns now)
 {
@@ -114,6 +132,7 @@ static void try_threads(struct climber *climber, double threads, double rate, bo
     climber->phase = fewer ? CLIMB_DOWN : CLIMB_UP;
     climber->threads = threads;
     climber->rate = rate;
+    climber->is_second_try = false;
     climber->ceiling = (int)(fewer ? threads / 2 : threads * 2);
 }
 
@@ -123,39 +142,56 @@ static bool may_shed(const struct climber *climber, double threads, int floor)
     return threads > 1.25 * floor && climber->latency > 2 * climber->least_latency;
 }
 
-/* Judges a measurement, and chooses the next ceiling. */
-static void climb(struct climber *climber, double threads, double rate, int floor, lnw_ns now)
+static void judge_more(struct climber *climber, double threads, double rate, lnw_ns now)
 {
-    if (climber->phase == CLIMB_UP && threads < 1.25 * climber->threads) {
-        /* The cap, or the work, kept the threads from growing. */
+    bool has_grown = threads >= 1.25 * climber->threads;
+    if (has_grown && rate >= GOOD_GAIN * climber->rate) {
+        climber->has_found_convoy = false;
+        try_threads(climber, MAX_OF(threads, 0.75 * climber->ceiling), rate, false);
+    } else if (!climber->is_second_try) {
+        climber->is_second_try = true;
+    } else if (!has_grown) {
+        /* The cap, or the work, keeps the threads from growing. */
         hold(climber, climber->ceiling, now);
         climber->hold_until = now;
         climber->tries_down_next = true;
-    } else if (climber->phase == CLIMB_UP) {
-        climber->has_found_convoy = rate < LEAST_GAIN * climber->rate;
-        if (climber->has_found_convoy)
-            hold(climber, climber->threads, now);
-        else
-            try_threads(climber, threads, rate, false);
-    } else if (climber->phase == CLIMB_DOWN) {
-        if (threads > 0.75 * climber->threads)
-            return; /* they have not left yet */
-        if (rate * LEAST_GAIN < climber->rate)
-            hold(climber, climber->threads, now);
-        else if (may_shed(climber, threads, floor))
-            try_threads(climber, climber->ceiling, rate, true);
-        else
-            hold(climber, climber->ceiling, now);
     } else {
-        /* The best of the recent rates, so that noise does not pass for a gain. */
-        climber->rate = MAX_OF(rate, 0.75 * climber->rate + 0.25 * rate);
-        if (now < climber->hold_until)
-            return;
-        bool fewer = climber->tries_down_next && may_shed(climber, threads, floor);
-        climber->tries_down_next = !fewer;
-        climber->has_found_convoy |= fewer;
-        try_threads(climber, threads, fewer ? rate : climber->rate, fewer);
+        climber->has_found_convoy = true;
+        hold(climber, rate >= LEAST_GAIN * climber->rate ? threads : climber->threads, now);
     }
+}
+
+static void judge_fewer(struct climber *climber, double threads, double rate, int floor, lnw_ns now)
+{
+    if (threads > 0.75 * climber->threads)
+        return; /* they have not left yet */
+    if (rate * LEAST_GAIN < climber->rate)
+        hold(climber, climber->threads, now);
+    else if (may_shed(climber, threads, floor))
+        try_threads(climber, climber->ceiling, rate, true);
+    else
+        hold(climber, climber->ceiling, now);
+}
+
+/* Judges a measurement, and chooses the next ceiling. */
+static void climb(struct climber *climber, double threads, double rate, int floor, lnw_ns now)
+{
+    if (climber->phase == CLIMB_UP) {
+        judge_more(climber, threads, rate, now);
+        return;
+    }
+    if (climber->phase == CLIMB_DOWN) {
+        judge_fewer(climber, threads, rate, floor, now);
+        return;
+    }
+    /* The best of the recent rates, so that noise does not pass for a gain. */
+    climber->rate = MAX_OF(rate, 0.95 * climber->rate);
+    if (now < climber->hold_until)
+        return;
+    bool fewer = climber->tries_down_next && may_shed(climber, threads, floor);
+    climber->tries_down_next = !fewer;
+    climber->has_found_convoy |= fewer;
+    try_threads(climber, threads, fewer ? rate : climber->rate, fewer);
 }
 
 /* Counts a look at which more threads were wanted. Returns the ceiling. */
@@ -181,7 +217,7 @@ static int measure(struct policy *policy, const struct policy_settings *settings
         climber->ended_at = now;
     }
 
-    lnw_ns patience = SHORTEST_TRIAL + (climber->has_found_convoy ? 2 * climber->latency : 0);
+    lnw_ns patience = SHORTEST_TRIAL + longest_usual_sleep(climber);
     if (now - climber->ended_at > patience) {
         /* Nothing ends, so there is no rate to compare. Each new thread starts a waiting key. */
         climber->ceiling = MAX_OF(climber->ceiling, 2 * threads);

@@ -34,6 +34,7 @@ struct worker_history {
     lnw_ns step_since;   /* when that step was first seen */
     lnw_ns cpu, cpu_at;  /* the latest reading, and its time; 0 if there is none */
     lnw_ns silent_since; /* its CPU clock has stood still since then */
+    lnw_ns computed;     /* in this callback, as far as it has been seen */
     bool asleep, blocked;
 };
 
@@ -55,6 +56,7 @@ struct climber {
     enum { CLIMB_UP, CLIMB_DOWN, CLIMB_HOLD } phase;
     int ceiling; /* on the threads, hung ones apart; 0 before the search has begun */
     bool has_found_convoy, tries_down_next;
+    bool is_second_try;                   /* the first may have caught the threads still settling */
     lnw_ns began_at, needed_at, ended_at; /* the search; growth last; a long callback last */
     lnw_ns hold_until, hold_for;
     lnw_ns latency, least_latency; /* of a callback, by Little's law */
@@ -98,6 +100,9 @@ bool policy_wants_state(const struct worker_history *history, const struct worke
 /* Afterwards `history->blocked` says whether the worker should lose its slot. */
 void policy_observe(struct policy *policy, struct worker_history *history,
                     const struct worker_sample *sample, lnw_ns now);
+
+/* As opposed to one that only seems long, because the worker was preempted. */
+bool policy_is_in_long_callback(const struct worker_history *history);
 
 /* For a worker that is idle. */
 static inline void policy_forget(struct worker_history *history)
