@@ -543,11 +543,8 @@ static struct stripe *try_lock_served(struct dispatcher *dispatcher)
     return NULL;
 }
 
-void dispatch_rescue(struct dispatcher *dispatcher)
+static void dismiss_poller(struct dispatcher *dispatcher, struct stripe *stripe)
 {
-    struct stripe *stripe = try_lock_served(dispatcher);
-    if (!stripe)
-        return;
     for (enum role role = 0; role < ROLES; role++) {
         if (stripe->poller[role] != &dispatcher->run)
             continue;
@@ -555,6 +552,14 @@ void dispatch_rescue(struct dispatcher *dispatcher)
         pace_note_untimed(&stripe->pace[role], LNW_MS(1), 1);
     }
     stripe_listen(stripe);
+}
+
+void dispatch_rescue(struct dispatcher *dispatcher)
+{
+    struct stripe *stripe = try_lock_served(dispatcher);
+    if (!stripe)
+        return;
+    dismiss_poller(dispatcher, stripe);
     stripe_unlock(stripe);
 }
 
@@ -576,14 +581,16 @@ bool dispatch_note_blocked(struct dispatcher *dispatcher, uint64_t step)
     struct stripe *stripe = try_lock_served(dispatcher);
     struct run *run = &dispatcher->run;
     if (!stripe)
-        return !atomic_load_explicit(&dispatcher->serving, memory_order_relaxed);
-    if (counter_read(&run->step) == step &&
-        (run->lane || (stripe->direct == run && stripe->lanes.free_lanes.count > 0))) {
+        return false;
+    bool is_same = counter_read(&run->step) == step;
+    if (is_same && (run->lane || (stripe->direct == run && stripe->lanes.free_lanes.count > 0))) {
         struct lane *lane = stripe_lane_of_run(run);
         lane->was_blocked = true;
         lane_set_stuck(&stripe->lanes, lane, true);
         key_end_turn(lane);
+        key_review(stripe, lane);
     }
+    dismiss_poller(dispatcher, stripe);
     stripe_unlock(stripe);
-    return true;
+    return is_same;
 }

@@ -73,8 +73,8 @@ void dispatch_rescue(struct dispatcher *dispatcher);
 /* The monitor: tells a stripe that its jobs are slow, without waiting for one of them to end. */
 void dispatch_note_long_job(struct dispatcher *dispatcher);
 
-/* The monitor: has the key of the job that a worker is blocked in count as stuck. False if it must
- * be tried again. */
+/* The monitor: has the key of the job that a worker is blocked in count as stuck, and rescues its
+ * stripe. False if it must be tried again, or the worker has moved on. */
 bool dispatch_note_blocked(struct dispatcher *dispatcher, uint64_t step);
 
 #endif

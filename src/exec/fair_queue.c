@@ -1,23 +1,40 @@
 /* Ordering flows, and judging a stripe's pace. */
 #include "exec/fair_queue.h"
 
+#include <string.h>
+
 #include "os/machine.h"
 
 #define LONGEST_BATCH LNW_MS(1)
+/* A kind's share of that. A turn in progress counts as all of it, since it may never end. */
+#define KIND_SHARE ((int32_t)LNW_US(500))
+
+enum { OVERFLOWS_PER_TAKE = 256 };
+
 /* How far a flow may get ahead of the others, and so how long it can be made to wait for them. */
 #define LARGEST_DEBT LNW_SEC(1)
+/* A flow of short jobs falls behind while another worker starts a long one, and may catch up. */
+#define LARGEST_CREDIT LNW_MS(100)
 
 void fair_queue_init(struct fair_queue *queue)
 {
     list_init(&queue->arrivals);
     list_init(&queue->batch);
-    list_init(&queue->overflow);
+    list_init(&queue->catching_up);
+    for (int i = 0; i <= FLOW_KINDS; i++)
+        list_init(&queue->overflows[i]);
 }
 
 static void append(struct fair_queue *queue, struct list *list, struct flow *flow)
 {
     list_append(list, &flow->node.link);
     queue->count++;
+}
+
+static void overflow(struct fair_queue *queue, unsigned index, struct flow *flow)
+{
+    append(queue, &queue->overflows[index], flow);
+    queue->overflowing |= UINT64_C(1) << index;
 }
 
 static void schedule(struct fair_queue *queue, struct flow *flow, lnw_ns earliest)
@@ -39,7 +56,14 @@ void fair_add(struct fair_queue *queue, struct flow *flow)
 
 void fair_add_again(struct fair_queue *queue, struct flow *flow)
 {
-    schedule(queue, flow, 0);
+    lnw_ns behind = flow->node.time ? MAX_OF(queue->calendar.cursor - flow->node.time, 0) : 0;
+    flow->credit = (int32_t)MIN_OF(flow->credit + behind, LARGEST_CREDIT);
+    flow->node.time += behind;
+    /* In the calendar it would wait for another long turn, and never catch up. */
+    if (flow->credit >= 2 * FAIR_QUANTUM)
+        append(queue, &queue->catching_up, flow);
+    else
+        schedule(queue, flow, 0);
 }
 
 void fair_add_as_new(struct fair_queue *queue, struct flow *flow)
@@ -49,7 +73,7 @@ void fair_add_as_new(struct fair_queue *queue, struct flow *flow)
 
 void fair_add_untimed(struct fair_queue *queue, struct flow *flow)
 {
-    append(queue, &queue->overflow, flow);
+    overflow(queue, FLOW_KINDS, flow);
 }
 
 void fair_remove(struct fair_queue *queue, struct flow *flow)
@@ -59,7 +83,8 @@ void fair_remove(struct fair_queue *queue, struct flow *flow)
     else
         list_remove(&flow->node.link);
     flow->in_calendar = false;
-    queue->count--;
+    if (--queue->count == 0)
+        queue->overflowing = 0;
 }
 
 static struct flow *take_first(struct fair_queue *queue, struct list *list)
@@ -72,22 +97,55 @@ static struct flow *take_first(struct fair_queue *queue, struct list *list)
     return flow;
 }
 
+static void begin_batch(struct fair_queue *queue, lnw_ns now)
+{
+    list_splice(&queue->batch, &queue->arrivals);
+    queue->batch_began = now;
+    queue->batch_number = (uint8_t)(queue->batch_number % UINT8_MAX + 1);
+    memset(queue->batch_time, 0, sizeof queue->batch_time);
+}
+
+static void add_batch_time(struct fair_queue *queue, const struct flow *flow, lnw_ns time)
+{
+    int32_t *total = &queue->batch_time[flow->kind];
+    *total = (int32_t)MIN_OF(*total + time, INT32_MAX);
+}
+
 struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now)
 {
-    if (now - queue->batch_began > LONGEST_BATCH)
-        list_splice(&queue->overflow, &queue->batch);
-    if (list_is_empty(&queue->batch)) {
-        list_splice(&queue->batch, &queue->arrivals);
-        queue->batch_began = now;
+    for (int i = 0; i < OVERFLOWS_PER_TAKE && fair_has_new(queue); i++) {
+        if (list_is_empty(&queue->batch))
+            begin_batch(queue, now);
+        struct flow *flow = take_first(queue, &queue->batch);
+        if (now - queue->batch_began <= LONGEST_BATCH ||
+            queue->batch_time[flow->kind] < KIND_SHARE) {
+            flow->batch = queue->batch_number;
+            add_batch_time(queue, flow, KIND_SHARE);
+            return flow;
+        }
+        overflow(queue, flow->kind, flow);
     }
-    return take_first(queue, &queue->batch);
+    return NULL;
+}
+
+static struct flow *take_overflowed(struct fair_queue *queue)
+{
+    uint64_t later = queue->overflowing & (UINT64_MAX << queue->next_overflow);
+    unsigned index = (unsigned)__builtin_ctzll(later ? later : queue->overflowing);
+    queue->next_overflow = index + 1;
+    struct flow *flow = take_first(queue, &queue->overflows[index]);
+    if (list_is_empty(&queue->overflows[index]))
+        queue->overflowing &= ~(UINT64_C(1) << index);
+    return flow;
 }
 
 struct flow *fair_take_backlogged(struct fair_queue *queue)
 {
+    if (!list_is_empty(&queue->catching_up))
+        return take_first(queue, &queue->catching_up);
     queue->overflow_is_next = !queue->overflow_is_next;
-    if (queue->calendar.count == 0 || (queue->overflow_is_next && !list_is_empty(&queue->overflow)))
-        return take_first(queue, &queue->overflow);
+    if (queue->overflowing && (queue->overflow_is_next || queue->calendar.count == 0))
+        return take_overflowed(queue);
     struct calendar_node *node = calendar_take(&queue->calendar, CALENDAR_NEVER);
     if (!node)
         return NULL;
@@ -97,11 +155,15 @@ struct flow *fair_take_backlogged(struct fair_queue *queue)
     return flow;
 }
 
-void fair_charge(const struct fair_queue *queue, struct flow *flow, lnw_ns time)
+void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time)
 {
+    if (flow->batch && flow->batch == queue->batch_number)
+        add_batch_time(queue, flow, time - KIND_SHARE);
+    flow->batch = 0;
     lnw_ns now = queue->calendar.cursor;
-    /* A flow that ran beside others may be behind by a turn, but it cannot save up more. */
-    lnw_ns charged = MAX_OF(flow->node.time, now - FAIR_QUANTUM) + time;
+    lnw_ns spent = MIN_OF(MAX_OF(time, 0), flow->credit);
+    flow->credit -= (int32_t)spent;
+    lnw_ns charged = (flow->node.time ? flow->node.time : now) + time - spent;
     flow->node.time = MAX_OF(MIN_OF(charged, now + LARGEST_DEBT), 1);
 }
 

@@ -13,21 +13,34 @@
 /* How long a flow's turn lasts, if it has that many jobs. */
 #define FAIR_QUANTUM LNW_US(200)
 
+enum { FLOW_KINDS = 32 };
+
 /* All zero is a new flow. */
 struct flow {
     struct calendar_node node; /* its time is the flow's virtual time */
     bool in_calendar;
     uint32_t backlog; /* the jobs in a lane's line; for the statistics */
+    uint8_t kind;  /* its owner sets it below FLOW_KINDS; flows of a kind take about as long */
+    uint8_t batch; /* the one that its turn in progress came from, or 0 */
+    int32_t credit; /* nanoseconds by which it was behind the calendar, which has no past */
 };
 
 struct fair_queue {
     size_t count;
 
-    /* New flows are served a batch at a time. What is left of a batch that takes too long
-     * overflows, so that a burst of new keys does not hold up those that come after it. */
-    struct list arrivals, batch, overflow;
+    /* New flows are served a batch at a time. Once a batch has taken too long, the kinds that made
+     * it so overflow, and a burst of new keys holds up neither other kinds nor later arrivals. */
+    struct list arrivals, batch;
     lnw_ns batch_began;
-    bool overflow_is_next; /* it takes turns with the calendar */
+    uint8_t batch_number;
+    int32_t batch_time[FLOW_KINDS]; /* in nanoseconds */
+
+    /* One for each kind, and the last for untimed flows. They take turns. */
+    struct list overflows[FLOW_KINDS + 1];
+    uint64_t overflowing; /* a bit for each that may have a flow */
+    unsigned next_overflow;
+    bool overflow_is_next; /* together they take turns with the calendar */
+    struct list catching_up; /* flows with credit, which go before both */
     struct calendar calendar;
 };
 
@@ -40,7 +53,7 @@ void fair_add(struct fair_queue *queue, struct flow *flow);
 void fair_add_again(struct fair_queue *queue, struct flow *flow);
 /* Adds any flow among the new ones. */
 void fair_add_as_new(struct fair_queue *queue, struct flow *flow);
-/* Adds a flow behind the overflow, for a stripe that does not time its callbacks. */
+/* Adds a flow in order of arrival, for a stripe that does not time its callbacks. */
 void fair_add_untimed(struct fair_queue *queue, struct flow *flow);
 
 void fair_remove(struct fair_queue *queue, struct flow *flow);
@@ -50,7 +63,7 @@ struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now);
 struct flow *fair_take_backlogged(struct fair_queue *queue);
 
 /* For a flow that is not queued. `time` may be negative, to correct an estimate. */
-void fair_charge(const struct fair_queue *queue, struct flow *flow, lnw_ns time);
+void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time);
 
 static inline bool fair_has_new(const struct fair_queue *queue)
 {
@@ -59,7 +72,7 @@ static inline bool fair_has_new(const struct fair_queue *queue)
 
 static inline bool fair_has_backlog(const struct fair_queue *queue)
 {
-    return queue->calendar.count > 0 || !list_is_empty(&queue->overflow);
+    return queue->calendar.count > 0 || queue->overflowing || !list_is_empty(&queue->catching_up);
 }
 
 static inline bool flow_is_queued(const struct flow *flow)

@@ -199,6 +199,8 @@ typedef void flow_adder(struct fair_queue *queue, struct flow *flow);
 static void enqueue(struct stripe *stripe, struct lane *lane, flow_adder *add)
 {
     lane->is_urgent = lane->urgent_jobs > 0;
+    if (pace_is_slow(&stripe->pace[ROLE_JOBS]) && !stripe->shared->is_virtual)
+        lane->flow.kind = flow_kind_of(lane_head(lane)->record.task);
     if (lane->is_urgent)
         list_append(&stripe->urgent, &lane->flow.node.link);
     else if (lane->owes_job)

@@ -125,6 +125,12 @@ void lane_set_stuck(struct lane_table *table, struct lane *lane, bool is_stuck);
 /* Needs no lock. */
 bool lane_may_be_stuck(struct lane_table *table, lnw_key key);
 
+/* It depends on an address, so virtual time does without. */
+static inline uint8_t flow_kind_of(const lnw_task *task)
+{
+    return (uint8_t)hash_scale(hash_of((uintptr_t)task), FLOW_KINDS);
+}
+
 /* The job that is next in the lane, or NULL. */
 static inline struct job *lane_head(struct lane *lane)
 {

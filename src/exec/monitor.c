@@ -3,6 +3,7 @@
 
 #include "os/clock.h"
 
+#define RESCUE_PAUSE LNW_MS(1)
 #define REAP_PAUSE LNW_MS(10)
 /* While the only active workers are in very long computations. */
 #define HOG_PAUSE LNW_MS(100)
@@ -78,7 +79,7 @@ static void observe(struct monitor *monitor, struct worker *worker, enum role ro
     struct worker_history *history = &worker->history;
     pid_t id = atomic_load_explicit(&worker->id, memory_order_relaxed);
     struct worker_sample sample = {.step = counter_read(&dispatcher->run.step),
-                                   .long_ends = counter_read(&dispatcher->long_ends),
+                                   .sleeps_ended = counter_read(&worker->sleeps_ended),
                                    .habit =
                                        atomic_load_explicit(&worker->habit, memory_order_relaxed)};
     if (policy_wants_cpu(history, &sample, demand, now))
@@ -88,13 +89,15 @@ static void observe(struct monitor *monitor, struct worker *worker, enum role ro
     /* One that has moved on meanwhile may be asleep for want of work. */
     if (sample.state == THREAD_ASLEEP && counter_read(&dispatcher->run.step) != sample.step)
         sample.state = THREAD_UNKNOWN;
+    bool was_blocked = history->blocked;
     policy_observe(&monitor->policies[role], history, &sample, now);
     set_blocked(worker, role, history->blocked);
     if (policy_is_in_long_callback(history))
         dispatch_note_long_job(dispatcher);
-    if (!history->asleep)
+    if (!history->asleep || history->blocked != was_blocked)
         worker->is_noted_as_blocked = false;
-    else if (!worker->is_noted_as_blocked && (history->blocked || is_filling(dispatcher->shared)))
+    if (history->asleep && !worker->is_noted_as_blocked &&
+        (history->blocked || is_filling(dispatcher->shared)))
         worker->is_noted_as_blocked = dispatch_note_blocked(dispatcher, sample.step);
 }
 
@@ -147,6 +150,7 @@ static bool is_any_worker(struct worker *worker)
 static lnw_ns look(struct monitor *monitor)
 {
     struct workers *workers = monitor->workers;
+    lnw_ns pause = LNW_NEVER;
     rescue_stripes(monitor);
     lnw_ns now = clock_now();
     struct demand demands[ROLES] = {demand_for(monitor, ROLE_TIMERS),
@@ -154,16 +158,24 @@ static lnw_ns look(struct monitor *monitor)
     for (unsigned i = 0; i < workers_count(workers); i++) {
         struct worker *worker = workers_at(workers, i);
         enum role role = worker_role(worker);
-        if (role != ROLE_NONE)
+        if (role != ROLE_NONE) {
+            worker->was_for_timers = role == ROLE_TIMERS;
             observe(monitor, worker, role, demands[role], now);
-        else
-            policy_forget(&worker->history);
+        } else {
+            policy_observe_idle(
+                &monitor->policies[worker->was_for_timers ? ROLE_TIMERS : ROLE_JOBS],
+                &worker->history, counter_read(&worker->sleeps_ended));
+        }
+        /* Nothing asks for a look at a blocked worker, so it must be known to hide no work. */
+        if (worker->history.blocked && !worker->is_noted_as_blocked)
+            pause = RESCUE_PAUSE;
     }
     lnw_ns for_timers = decide(monitor, ROLE_TIMERS, demands[ROLE_TIMERS], now);
     lnw_ns for_jobs = decide(monitor, ROLE_JOBS, demands[ROLE_JOBS], now);
     if (workers->config->cpu_count > 1)
         workers_spread(workers, for_jobs == LNW_NEVER ? is_any_worker : uses_cpu);
-    return MIN_OF(for_timers, for_jobs);
+    pause = MIN_OF(pause, for_timers);
+    return MIN_OF(pause, for_jobs);
 }
 
 static int holders_of(struct worker_pool *pool)

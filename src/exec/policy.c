@@ -65,7 +65,7 @@ static void update_history(struct worker_history *history, const struct worker_s
     history->asleep = !runs && (history->asleep || seems_asleep);
     history->blocked = history->asleep && (history->blocked || silence >= BLOCKED_AFTER);
     history->step = sample->step;
-    history->long_ends = sample->long_ends;
+    history->sleeps_ended = sample->sleeps_ended;
     if (sample->cpu) {
         history->cpu = sample->cpu;
         history->cpu_at = now;
@@ -90,22 +90,32 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     struct census *census = &policy->census;
     bool stuck = is_stuck(history, sample);
     double share = cpu_share(history, sample, now);
-    census->long_ends += sample->long_ends - history->long_ends;
+    bool was_read = sample->cpu && history->cpu_at;
+    census->sleeps_ended += sample->sleeps_ended - history->sleeps_ended;
     update_history(history, sample, share, now);
     if (history->blocked) {
         census->blocked++;
         census->hung += now - history->silent_since >= longest_usual_sleep(&policy->climber);
         return;
     }
+    bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
+                                      sample->state != THREAD_RUNNABLE);
+    bool is_silent = !sleeps && stuck && was_read && share < LEAST_RUNNING_SHARE &&
+                     sample->state == THREAD_UNKNOWN;
+    bool wants_cpu = sample->state == THREAD_RUNNABLE || sample->habit == HABIT_COMPUTES;
     census->holders++;
     census->stuck += stuck;
     census->asleep += history->asleep;
-    bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
-                                      sample->state != THREAD_RUNNABLE);
-    bool wants_cpu = sample->state == THREAD_RUNNABLE || sample->habit == HABIT_COMPUTES;
+    census->silent += is_silent;
     census->sleeping += sleeps ? 1 - share : 0;
-    census->busy += !sleeps && wants_cpu ? 1 : share;
+    census->busy += !sleeps && !is_silent && wants_cpu ? 1 : share;
     census->hogs += stuck && !history->asleep && now - history->step_since >= HOG_AFTER;
+}
+
+void policy_observe_idle(struct policy *policy, struct worker_history *history, uint64_t sleeps_ended)
+{
+    policy->census.sleeps_ended += sleeps_ended - history->sleeps_ended;
+    *history = (struct worker_history){.sleeps_ended = sleeps_ended};
 }
 
 /* So many threads beyond `workers` need not prove their worth. */
@@ -118,6 +128,8 @@ enum { FREE_THREADS = 4, FEWEST_ENDS = 12 };
 /* Twice the threads must get this much more done to be kept, and this much to be doubled again. */
 #define LEAST_GAIN 1.15
 #define GOOD_GAIN 1.35
+#define LOAD_GAIN 0.15
+#define WELL_LOADED 0.75
 
 static void hold(struct climber *climber, double threads, lnw_ns now)
 {
@@ -127,13 +139,18 @@ static void hold(struct climber *climber, double threads, lnw_ns now)
     climber->hold_until = now + MAX_OF(climber->hold_for, 4 * climber->latency);
 }
 
-static void try_threads(struct climber *climber, double threads, double rate, bool fewer)
+static void try_threads(struct climber *climber, struct trial baseline, bool fewer)
 {
     climber->phase = fewer ? CLIMB_DOWN : CLIMB_UP;
-    climber->threads = threads;
-    climber->rate = rate;
+    climber->baseline = baseline;
     climber->is_second_try = false;
-    climber->ceiling = (int)(fewer ? threads / 2 : threads * 2);
+    climber->ceiling = (int)(fewer ? baseline.threads / 2 : baseline.threads * 2);
+}
+
+/* More got done if more sleepers ended, or if jobs that compute got past them to the CPUs. */
+static bool gains(struct trial more, struct trial fewer, double factor)
+{
+    return more.rate >= factor * fewer.rate || more.load >= fewer.load + LOAD_GAIN;
 }
 
 /* Fewer threads can do as much only if callbacks queue for something, and so take longer. */
@@ -142,56 +159,59 @@ static bool may_shed(const struct climber *climber, double threads, int floor)
     return threads > 1.25 * floor && climber->latency > 2 * climber->least_latency;
 }
 
-static void judge_more(struct climber *climber, double threads, double rate, lnw_ns now)
+static void judge_more(struct climber *climber, struct trial trial, lnw_ns now)
 {
-    bool has_grown = threads >= 1.25 * climber->threads;
-    if (has_grown && rate >= GOOD_GAIN * climber->rate) {
+    struct trial baseline = climber->baseline;
+    double growth = MIN_OF(trial.threads / MAX_OF(baseline.threads, 1) - 1, 1);
+    bool has_grown = growth >= 0.25;
+    if (has_grown && gains(trial, baseline, 1 + (GOOD_GAIN - 1) * growth)) {
         climber->has_found_convoy = false;
-        try_threads(climber, MAX_OF(threads, 0.75 * climber->ceiling), rate, false);
+        climber->hold_for /= 2;
+        int least_ceiling = climber->ceiling * 3 / 2;
+        try_threads(climber, trial, false);
+        climber->ceiling = MAX_OF(climber->ceiling, least_ceiling);
     } else if (!climber->is_second_try) {
         climber->is_second_try = true;
-    } else if (!has_grown) {
-        /* The cap, or the work, keeps the threads from growing. */
+    } else if (!has_grown || trial.load >= WELL_LOADED) {
+        /* The cap, the work or the CPUs are the limit. */
         hold(climber, climber->ceiling, now);
         climber->hold_until = now;
         climber->tries_down_next = true;
     } else {
         climber->has_found_convoy = true;
-        hold(climber, rate >= LEAST_GAIN * climber->rate ? threads : climber->threads, now);
+        hold(climber, gains(trial, baseline, LEAST_GAIN) ? trial.threads : baseline.threads, now);
     }
 }
 
-static void judge_fewer(struct climber *climber, double threads, double rate, int floor, lnw_ns now)
+static void judge_fewer(struct climber *climber, struct trial trial, int floor, lnw_ns now)
 {
-    if (threads > 0.75 * climber->threads)
+    if (trial.threads > 0.75 * climber->baseline.threads)
         return; /* they have not left yet */
-    if (rate * LEAST_GAIN < climber->rate)
-        hold(climber, climber->threads, now);
-    else if (may_shed(climber, threads, floor))
-        try_threads(climber, climber->ceiling, rate, true);
-    else
+    if (gains(climber->baseline, trial, LEAST_GAIN)) {
+        hold(climber, climber->baseline.threads, now);
+    } else if (may_shed(climber, trial.threads, floor)) {
+        trial.threads = climber->ceiling;
+        try_threads(climber, trial, true);
+    } else {
         hold(climber, climber->ceiling, now);
+    }
 }
 
-/* Judges a measurement, and chooses the next ceiling. */
-static void climb(struct climber *climber, double threads, double rate, int floor, lnw_ns now)
+/* Judges a trial, and chooses the next ceiling. */
+static void climb(struct climber *climber, struct trial trial, int floor, lnw_ns now)
 {
     if (climber->phase == CLIMB_UP) {
-        judge_more(climber, threads, rate, now);
-        return;
+        judge_more(climber, trial, now);
+    } else if (climber->phase == CLIMB_DOWN) {
+        judge_fewer(climber, trial, floor, now);
+    } else if (now >= climber->hold_until) {
+        bool fewer = climber->tries_down_next && may_shed(climber, trial.threads, floor);
+        climber->tries_down_next = !fewer;
+        climber->has_found_convoy |= fewer;
+        int held = climber->ceiling;
+        try_threads(climber, trial, fewer);
+        climber->ceiling = fewer ? climber->ceiling : MAX_OF(climber->ceiling, held);
     }
-    if (climber->phase == CLIMB_DOWN) {
-        judge_fewer(climber, threads, rate, floor, now);
-        return;
-    }
-    /* The best of the recent rates, so that noise does not pass for a gain. */
-    climber->rate = MAX_OF(rate, 0.95 * climber->rate);
-    if (now < climber->hold_until)
-        return;
-    bool fewer = climber->tries_down_next && may_shed(climber, threads, floor);
-    climber->tries_down_next = !fewer;
-    climber->has_found_convoy |= fewer;
-    try_threads(climber, threads, fewer ? rate : climber->rate, fewer);
 }
 
 /* Counts a look at which more threads were wanted. Returns the ceiling. */
@@ -199,7 +219,7 @@ static int measure(struct policy *policy, const struct policy_settings *settings
 {
     struct climber *climber = &policy->climber;
     const struct census *census = &policy->census;
-    int threads = census->holders + census->blocked - census->hung;
+    int threads = (int)(census->sleeping + 0.5) + census->blocked - census->hung;
     int floor = settings->workers + FREE_THREADS;
     lnw_ns elapsed = now - policy->looked_at;
     if (!climber->ceiling || now - climber->needed_at > SEARCH_FORGOTTEN_AFTER) {
@@ -209,10 +229,14 @@ static int measure(struct policy *policy, const struct policy_settings *settings
     climber->needed_at = now;
     climber->time += elapsed;
     climber->thread_time += (double)threads * (double)elapsed;
-    climber->ends += census->long_ends;
-    if (census->long_ends > 0) {
-        if (!climber->least_latency)
-            climber->least_latency = MAX_OF(now - climber->began_at, 1);
+    climber->load_time += policy->usual_load * (double)elapsed;
+    climber->ends += census->sleeps_ended;
+    if (census->sleeps_ended > 0) {
+        if (!climber->least_latency) {
+            climber->least_latency = MAX_OF(now - climber->began_at, LONG_COMPUTATION);
+            /* Until now every blocked worker has passed for hung. */
+            climber->ceiling = MAX_OF(climber->ceiling, threads + 2 * census->hung);
+        }
         climber->latency = MAX_OF(climber->latency, climber->least_latency);
         climber->ended_at = now;
     }
@@ -222,14 +246,16 @@ static int measure(struct policy *policy, const struct policy_settings *settings
         /* Nothing ends, so there is no rate to compare. Each new thread starts a waiting key. */
         climber->ceiling = MAX_OF(climber->ceiling, 2 * threads);
         climber->ended_at = now;
-    } else if (climber->time >= SHORTEST_TRIAL &&
+    } else if (climber->time >= MAX_OF(SHORTEST_TRIAL, climber->hold_for / 4) &&
                climber->ends >= (uint64_t)MAX_OF(threads, FEWEST_ENDS)) {
         climber->latency = (lnw_ns)(climber->thread_time / (double)climber->ends);
         climber->least_latency = MIN_OF(climber->least_latency, MAX_OF(climber->latency, 1));
-        climb(climber, climber->thread_time / (double)climber->time,
-              (double)climber->ends / (double)climber->time, floor, now);
+        double time = (double)climber->time;
+        struct trial trial = {climber->thread_time / time, (double)climber->ends / time,
+                              climber->load_time / time};
+        climb(climber, trial, floor, now);
         climber->time = 0;
-        climber->thread_time = 0;
+        climber->thread_time = climber->load_time = 0;
         climber->ends = 0;
     }
     climber->ceiling = MAX_OF(climber->ceiling, floor);
@@ -241,6 +267,16 @@ static double cpu_load(const struct census *census, const struct policy_settings
     return census->busy / MIN_OF(settings->workers, settings->cpus);
 }
 
+/* Among sleepers, a few that compute at one moment do not show it. */
+static bool are_cpus_full(const struct policy *policy, const struct policy_settings *settings)
+{
+    const struct census *census = &policy->census;
+    bool is_crowded = census->busy >= 2 * settings->workers + FREE_THREADS;
+    bool has_sleepers = census->sleeping + census->blocked >= 1;
+    return cpu_load(census, settings) >= settings->cpu_high &&
+           (policy->usual_load >= settings->cpu_high || is_crowded || !has_sleepers);
+}
+
 /* The slots that the workers' sleep calls for. */
 static int slots_for_sleep(struct policy *policy, const struct policy_settings *settings,
                            struct demand demand, lnw_ns now)
@@ -249,18 +285,17 @@ static int slots_for_sleep(struct policy *policy, const struct policy_settings *
     int sleeping = (int)(census->sleeping + 0.5);
     int replaced = settings->workers + census->asleep;
     double load = cpu_load(census, settings);
-    if (!demand.has_work)
-        return MAX_OF(replaced, MIN_OF(policy->slots, 2 * census->holders));
-    if (load >= settings->cpu_high) {
+    if (are_cpus_full(policy, settings)) {
         int kept = MIN_OF(policy->slots, settings->workers + sleeping);
         bool is_oversubscribed = load > 1.02 || load > 2 * settings->cpu_high;
         return MAX_OF(replaced, is_oversubscribed ? kept - kept / 8 : kept);
     }
-    if (sleeping + census->blocked == 0)
-        return MAX_OF(replaced, MIN_OF(policy->slots, 2 * census->holders));
-    int more = load < settings->cpu_low ? sleeping : sleeping / 8;
+    /* A worker that has not shown what it does keeps its slot, and sleepers keep some headroom. */
+    if (!demand.has_work || sleeping + census->blocked == 0)
+        return MAX_OF(replaced, MIN_OF(policy->slots, census->holders + sleeping));
+    int more = policy->usual_load < settings->cpu_low ? sleeping : sleeping / 8;
     int wanted = MAX_OF(settings->workers + sleeping + more, policy->slots);
-    int ceiling = measure(policy, settings, now) - (census->blocked - census->hung);
+    int ceiling = measure(policy, settings, now) - (census->blocked - census->hung) + (int)(census->busy + 0.5);
     return MAX_OF(MIN_OF(wanted, ceiling), 0);
 }
 
@@ -278,8 +313,15 @@ static lnw_ns pause_after(const struct census *census, const struct policy_setti
 struct decision policy_decide(struct policy *policy, const struct policy_settings *settings,
                               struct demand demand, lnw_ns now)
 {
-    const struct census *census = &policy->census;
-    policy->slots = MIN_OF(slots_for_sleep(policy, settings, demand, now), settings->most);
+    struct census *census = &policy->census;
+    policy->usual_load += (MIN_OF(cpu_load(census, settings), 1) - policy->usual_load) / 8;
+    /* A runnable thread would have taken an idle CPU. */
+    if (cpu_load(census, settings) < settings->cpu_high)
+        census->sleeping += census->silent;
+    else
+        census->busy += census->silent / 2.0;
+    int slots = slots_for_sleep(policy, settings, demand, now);
+    policy->slots = MIN_OF(slots, settings->most);
     struct decision decision = {.slots = policy->slots + MIN_OF(census->hogs, settings->workers)};
 
     bool all_are_stuck = census->stuck == census->holders;
@@ -293,7 +335,7 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
     decision.wants_workers = demand.has_work && (census->stuck > 0 || census->holders == 0 ||
                                                  (has_idle_cpu && census->sleeping >= 0.5));
     bool may_grow = demand.has_work && has_idle_cpu && policy->climber.phase != CLIMB_HOLD &&
-                    (census->stuck > 0 || census->long_ends > 0 || census->busy < 0.5);
+                    (census->stuck > 0 || census->sleeps_ended > 0 || census->busy < 0.5);
     decision.pause = pause_after(census, settings, demand, may_grow);
     decision.is_takeover = all_are_stuck && census->holders + census->blocked > 0;
     policy->hogs = census->hogs;

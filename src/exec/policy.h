@@ -22,7 +22,7 @@ enum habit { HABIT_COMPUTES, HABIT_UNKNOWN, HABIT_SLEEPS };
 /* One look at an active worker. */
 struct worker_sample {
     uint64_t step;      /* grows by 1 as a callback begins, and again as it ends */
-    uint64_t long_ends; /* callbacks so far that took long */
+    uint64_t sleeps_ended; /* callbacks so far that slept */
     enum habit habit;
     lnw_ns cpu;              /* its CPU clock, if policy_wants_cpu() */
     enum thread_state state; /* from the kernel, if policy_wants_state(); else unknown */
@@ -30,7 +30,7 @@ struct worker_sample {
 
 /* What the policy remembers about a worker. All zero is a worker that it has not seen. */
 struct worker_history {
-    uint64_t step, long_ends;
+    uint64_t step, sleeps_ended;
     lnw_ns step_since;   /* when that step was first seen */
     lnw_ns cpu, cpu_at;  /* the latest reading, and its time; 0 if there is none */
     lnw_ns silent_since; /* its CPU clock has stood still since then */
@@ -43,28 +43,36 @@ struct census {
     int holders;     /* all but the blocked */
     int stuck;       /* holders in the same callback as at the look before */
     int asleep;      /* stuck, and known to sleep */
+    int silent;      /* stuck and not running, and the kernel has not said why */
     int hogs;        /* stuck, and computing for a very long time */
     int blocked;     /* asleep for so long that they have lost their slots */
     int hung;        /* blocked for far longer than other callbacks take */
     double busy;     /* CPUs that they use, or wait for */
     double sleeping; /* holders' worth of sleep */
-    uint64_t long_ends;
+    uint64_t sleeps_ended;
+};
+
+/* Means over a span of time. */
+struct trial {
+    double threads; /* that slept */
+    double rate;    /* at which their callbacks ended */
+    double load;    /* on the CPUs */
 };
 
 /* The search for the fewest threads that get the most done: hill climbing, as in .NET. */
 struct climber {
     enum { CLIMB_UP, CLIMB_DOWN, CLIMB_HOLD } phase;
-    int ceiling; /* on the threads, hung ones apart; 0 before the search has begun */
+    int ceiling; /* on the threads that sleep, hung ones apart; 0 before the search has begun */
     bool has_found_convoy, tries_down_next;
     bool is_second_try;                   /* the first may have caught the threads still settling */
     lnw_ns began_at, needed_at, ended_at; /* the search; growth last; a long callback last */
     lnw_ns hold_until, hold_for;
     lnw_ns latency, least_latency; /* of a callback, by Little's law */
-    double threads, rate;          /* what a trial is compared with */
+    struct trial baseline;
 
     /* The measurement in progress. */
     lnw_ns time;
-    double thread_time;
+    double thread_time, load_time;
     uint64_t ends;
 };
 
@@ -73,6 +81,7 @@ struct policy {
     lnw_ns looked_at;
     struct census census;
     struct climber climber;
+    double usual_load; /* over the last few looks */
     int slots;
     int hogs; /* as of the last decision */
 };
@@ -104,12 +113,8 @@ void policy_observe(struct policy *policy, struct worker_history *history,
 /* As opposed to one that only seems long, because the worker was preempted. */
 bool policy_is_in_long_callback(const struct worker_history *history);
 
-/* For a worker that is idle. */
-static inline void policy_forget(struct worker_history *history)
-{
-    history->cpu_at = 0;
-    history->asleep = history->blocked = false;
-}
+/* For a worker that is idle, with the policy of the role that it was last seen in. */
+void policy_observe_idle(struct policy *policy, struct worker_history *history, uint64_t sleeps_ended);
 
 struct decision policy_decide(struct policy *policy, const struct policy_settings *settings,
                               struct demand demand, lnw_ns now);

@@ -195,9 +195,8 @@ static void advertise_jobs(struct stripe *stripe)
         pool_unmark(mailbox->pool, WORK_BACKLOG, mailbox->stripe);
     publish(&stripe->backlog[ROLE_JOBS],
             unread + stripe->fair.count + (stripe->unordered.last ? stripe->in_lines : 0));
-    publish(&stripe->urgent_served,
-            has_urgent ? 0
-                       : MIN_OF(stripe->jobs.taken, counter_read(&stripe->ingress.urgent_until)));
+    uint64_t urgent_until = counter_read(&stripe->ingress.urgent_until);
+    publish(&stripe->urgent_served, has_urgent ? 0 : MIN_OF(stripe->jobs.taken, urgent_until));
 }
 
 void stripe_advertise(struct stripe *stripe)
@@ -374,7 +373,8 @@ void stripe_report(struct stripe *stripe, lnw_stats *stats)
                      ended_in_open_turns(stripe) - stripe->ended_as[WHY_UNDECIDED];
     stats->accepted += admitted;
     stats->jobs += admitted - ended;
-    stats->queued += MIN_OF(depth_of(stripe), admitted - ended);
+    uint64_t depth = depth_of(stripe);
+    stats->queued += MIN_OF(depth, admitted - ended);
     stats->lanes += stripe->lanes.by_key.count;
     stats->retried += stripe->retried;
     stats->caller_runs += ingress->caller_runs;

@@ -34,13 +34,11 @@ static void report_habit(struct worker *worker)
         return;
     uint64_t sleeps = thread_sleeps();
     enum habit habit = atomic_load_explicit(&worker->habit, memory_order_relaxed);
-    if (worker->knows_sleeps && sleeps > worker->sleeps)
-        habit += habit < HABIT_SLEEPS;
-    else if (worker->knows_sleeps)
-        habit -= habit > HABIT_COMPUTES;
+    uint64_t slept = sleeps - MIN_OF(sleeps, worker->sleeps);
+    habit += slept ? habit < HABIT_SLEEPS : -(habit > HABIT_COMPUTES);
+    counter_add(&worker->sleeps_ended, MIN_OF(slept, long_ends - worker->long_ends));
     atomic_store_explicit(&worker->habit, habit, memory_order_relaxed);
     worker->sleeps = sleeps;
-    worker->knows_sleeps = true;
     worker->long_ends = long_ends;
     worker->reported_at = dispatcher->now;
 }
@@ -94,8 +92,7 @@ static void serve(struct worker *worker)
     dispatcher->now = dispatcher->busy_since = clock_now();
     for (;;) {
         if (!dispatch(dispatcher)) {
-            worker->knows_sleeps = false;
-            if (!dispatch_await_more(dispatcher))
+                    if (!dispatch_await_more(dispatcher))
                 break;
         }
         report_habit(worker);
@@ -163,6 +160,7 @@ static bool await_role(struct worker *worker)
             return false;
         bool is_extra = read_count(&workers->live) > read_count(&workers->base);
         lnw_ns keep_alive = atomic_load_explicit(&workers->keep_alive, memory_order_relaxed);
+        worker->sleeps++;
         has_timed_out = !event_wait(&idler->wake, seen,
                                     is_extra ? time_add(idle_since, keep_alive) : LNW_NEVER);
     }
@@ -173,6 +171,7 @@ static void work(struct worker *worker)
     struct dispatcher *dispatcher = &worker->dispatcher;
     struct worker_pool *pool = dispatcher->pool;
     dispatcher->now = clock_now();
+    worker->sleeps = thread_sleeps();
     pool_join_idle(pool, &worker->idler);
     for (bool stays = true;;) {
         pool_wake_all_roles(pool);
@@ -310,7 +309,8 @@ static void set_slots(struct workers *workers, struct worker_settings settings)
 static void apply(struct workers *workers, struct worker_settings settings, lnw_ns keep_alive)
 {
     unsigned live = read_count(&workers->live);
-    unsigned extra = live - MIN_OF(live, workers->settings.base + read_count(&workers->excess));
+    unsigned counted = workers->settings.base + read_count(&workers->excess);
+    unsigned extra = live - MIN_OF(live, counted);
     unsigned target = MIN_OF(settings.base + extra, settings.most);
     workers->settings = settings;
     atomic_store_explicit(&workers->base, settings.base, memory_order_relaxed);

@@ -19,11 +19,11 @@ struct worker {
     alignas(CACHE_LINE) struct idler idler;
     _Atomic(pid_t) id;
     _Atomic(enum habit) habit;
+    _Atomic(uint64_t) sleeps_ended;
 
     /* Its own thread, for `habit`. */
     uint64_t sleeps, long_ends;
     lnw_ns reported_at;
-    bool knows_sleeps;
 
     /* The spawn mutex. */
     enum worker_life life;
@@ -33,7 +33,7 @@ struct worker {
     /* The monitor. */
     struct worker_history history;
     uint64_t slices_seen;
-    bool is_noted_as_blocked;
+    bool is_noted_as_blocked, was_for_timers;
 
     /* The stall reporter. */
     uint64_t stall_step;
