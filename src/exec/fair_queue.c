@@ -13,8 +13,6 @@ enum { OVERFLOWS_PER_TAKE = 256 };
 
 /* How far a flow may get ahead of the others, and so how long it can be made to wait for them. */
 #define LARGEST_DEBT LNW_SEC(1)
-/* A flow of short jobs falls behind while another worker starts a long one, and may catch up. */
-#define LARGEST_CREDIT LNW_MS(100)
 
 void fair_queue_init(struct fair_queue *queue)
 {
@@ -54,13 +52,14 @@ void fair_add(struct fair_queue *queue, struct flow *flow)
         schedule(queue, flow, queue->calendar.cursor + FAIR_QUANTUM);
 }
 
+/* A flow of short jobs falls behind while another worker starts a long one, and may catch up. */
 void fair_add_again(struct fair_queue *queue, struct flow *flow)
 {
     lnw_ns behind = flow->node.time ? MAX_OF(queue->calendar.cursor - flow->node.time, 0) : 0;
-    flow->credit = (int32_t)MIN_OF(flow->credit + behind, LARGEST_CREDIT);
+    flow->credit = (uint8_t)MIN_OF(flow->credit + behind / FAIR_QUANTUM, UINT8_MAX);
     flow->node.time += behind;
     /* In the calendar it would wait for another long turn, and never catch up. */
-    if (flow->credit >= 2 * FAIR_QUANTUM)
+    if (flow->credit > 1)
         append(queue, &queue->catching_up, flow);
     else
         schedule(queue, flow, 0);
@@ -161,9 +160,12 @@ void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time)
         add_batch_time(queue, flow, time - KIND_SHARE);
     flow->batch = 0;
     lnw_ns now = queue->calendar.cursor;
-    lnw_ns spent = MIN_OF(MAX_OF(time, 0), flow->credit);
-    flow->credit -= (int32_t)spent;
-    lnw_ns charged = (flow->node.time ? flow->node.time : now) + time - spent;
+    if (time > 0) {
+        lnw_ns quanta = MIN_OF((time + FAIR_QUANTUM - 1) / FAIR_QUANTUM, flow->credit);
+        flow->credit = (uint8_t)(flow->credit - quanta);
+        time = MAX_OF(time - quanta * FAIR_QUANTUM, 0);
+    }
+    lnw_ns charged = (flow->node.time ? flow->node.time : now) + time;
     flow->node.time = MAX_OF(MIN_OF(charged, now + LARGEST_DEBT), 1);
 }
 

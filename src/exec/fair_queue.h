@@ -19,10 +19,10 @@ enum { FLOW_KINDS = 32 };
 struct flow {
     struct calendar_node node; /* its time is the flow's virtual time */
     bool in_calendar;
+    uint8_t kind;     /* its owner sets it below FLOW_KINDS; flows of a kind take about as long */
+    uint8_t batch;    /* the one that its turn in progress came from, or 0 */
+    uint8_t credit;   /* quanta by which it was behind the calendar, which has no past */
     uint32_t backlog; /* the jobs in a lane's line; for the statistics */
-    uint8_t kind;  /* its owner sets it below FLOW_KINDS; flows of a kind take about as long */
-    uint8_t batch; /* the one that its turn in progress came from, or 0 */
-    int32_t credit; /* nanoseconds by which it was behind the calendar, which has no past */
 };
 
 struct fair_queue {
@@ -39,7 +39,7 @@ struct fair_queue {
     struct list overflows[FLOW_KINDS + 1];
     uint64_t overflowing; /* a bit for each that may have a flow */
     unsigned next_overflow;
-    bool overflow_is_next; /* together they take turns with the calendar */
+    bool overflow_is_next;   /* together they take turns with the calendar */
     struct list catching_up; /* flows with credit, which go before both */
     struct calendar calendar;
 };

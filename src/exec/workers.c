@@ -92,7 +92,7 @@ static void serve(struct worker *worker)
     dispatcher->now = dispatcher->busy_since = clock_now();
     for (;;) {
         if (!dispatch(dispatcher)) {
-                    if (!dispatch_await_more(dispatcher))
+            if (!dispatch_await_more(dispatcher))
                 break;
         }
         report_habit(worker);
@@ -101,7 +101,6 @@ static void serve(struct worker *worker)
         if (UNLIKELY(jobs_need_this_worker(dispatcher)))
             take_job_role(dispatcher);
     }
-    worker->knows_sleeps = false;
     set_slot(dispatcher, ROLE_NONE);
 }
 

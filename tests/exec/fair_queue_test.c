@@ -1,0 +1,108 @@
+/* The order in which flows take turns. */
+#include "exec/fair_queue.h"
+#include "support/testing.h"
+
+static struct fair_queue queue;
+static struct flow flows[100];
+
+static int start_afresh(void **state)
+{
+    (void)state;
+    queue = (struct fair_queue){0};
+    fair_queue_init(&queue);
+    for (size_t i = 0; i < COUNT_OF(flows); i++)
+        flows[i] = (struct flow){0};
+    return 0;
+}
+
+static struct flow *take(lnw_ns now)
+{
+    struct flow *flow = NULL;
+    while (!flow && fair_has_new(&queue))
+        flow = fair_take_new(&queue, now);
+    while (!flow && fair_has_backlog(&queue))
+        flow = fair_take_backlogged(&queue);
+    return flow;
+}
+
+static void end_turn(struct flow *flow, lnw_ns time)
+{
+    fair_charge(&queue, flow, time);
+    fair_add_again(&queue, flow);
+}
+
+static void backlogged_flows_share_by_time(void **state)
+{
+    (void)state;
+    const lnw_ns lengths[] = {LNW_US(200), LNW_MS(2)};
+    int turns[2] = {0};
+    fair_add(&queue, &flows[0]);
+    fair_add(&queue, &flows[1]);
+    for (int i = 0; i < 1100; i++) {
+        struct flow *flow = take(0);
+        turns[flow - flows]++;
+        end_turn(flow, lengths[flow - flows]);
+    }
+    assert_in_range(turns[1], 99, 101);
+}
+
+static void a_new_flow_goes_before_the_backlog(void **state)
+{
+    (void)state;
+    fair_add(&queue, &flows[0]);
+    end_turn(take(0), 1);
+    fair_add(&queue, &flows[1]);
+    assert_ptr_equal(take(0), &flows[1]);
+}
+
+static void a_burst_of_slow_new_flows_lets_another_kind_pass(void **state)
+{
+    (void)state;
+    flows[99].kind = 1;
+    for (size_t i = 0; i < COUNT_OF(flows); i++)
+        fair_add(&queue, &flows[i]);
+    fair_charge(&queue, take(0), LNW_MS(2));
+    assert_ptr_equal(take(LNW_MS(2)), &flows[99]);
+    for (int i = 1; i < 99; i++)
+        assert_ptr_equal(take(LNW_MS(2)), &flows[i]);
+    assert_false(fair_has_backlog(&queue));
+}
+
+static void a_flow_that_fell_behind_during_its_turn_catches_up(void **state)
+{
+    (void)state;
+    fair_add(&queue, &flows[0]);
+    fair_add(&queue, &flows[1]);
+    end_turn(take(0), FAIR_QUANTUM);
+    end_turn(take(0), 10 * FAIR_QUANTUM);
+    assert_ptr_equal(take(0), &flows[0]);
+    end_turn(take(0), 0); /* on a second worker, which moves the calendar on */
+    end_turn(&flows[0], FAIR_QUANTUM);
+    int turns = 0;
+    for (; take(0) == &flows[0]; turns++)
+        end_turn(&flows[0], FAIR_QUANTUM);
+    assert_in_range(turns, 7, 9);
+}
+
+static void one_long_sample_does_not_make_a_stripe_slow(void **state)
+{
+    (void)state;
+    struct pace pace = {0};
+    pace_note(&pace, LNW_SEC(1), 1);
+    assert_false(pace_is_slow(&pace));
+    pace_note(&pace, LNW_MS(1), 1);
+    assert_true(pace_is_slow(&pace));
+    pace_note(&pace, LNW_US(100), 100000);
+    assert_false(pace_needs_timing(&pace));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(backlogged_flows_share_by_time, start_afresh),
+        cmocka_unit_test_setup(a_new_flow_goes_before_the_backlog, start_afresh),
+        cmocka_unit_test_setup(a_burst_of_slow_new_flows_lets_another_kind_pass, start_afresh),
+        cmocka_unit_test_setup(a_flow_that_fell_behind_during_its_turn_catches_up, start_afresh),
+        cmocka_unit_test(one_long_sample_does_not_make_a_stripe_slow)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,126 @@
+/* What keeps one key's trouble its own. Order and counts are checked, and never a time. */
+#include "support/steps.h"
+
+static struct gate outage;
+static atomic_uint flood_runs, runs_before_bystander;
+static atomic_bool is_over;
+
+static lnw_next await_the_end_of_the_outage(const lnw_call *call, void *arg)
+{
+    (void)call, (void)arg;
+    gate_pass(&outage);
+    return LNW_DONE;
+}
+
+static void expect_an_outage_to_leave_timers_their_workers(unsigned for_jobs)
+{
+    static const lnw_task task = {.run = await_the_end_of_the_outage};
+    outage = (struct gate){0};
+    for (lnw_key key = 1000; key < 1000 + 2 * for_jobs; key++)
+        assert_ok(lnw_submit(sched, key, &task, NULL));
+    gate_await(&outage, for_jobs);
+    every(KEY, 't', 0, LNW_MS(1));
+    AWAIT(probe('t')->runs >= 20);
+    unsigned blocked = outage.arrivals;
+    gate_open(&outage);
+    assert_int_equal(blocked, for_jobs);
+}
+
+SCENARIO(by_default_an_outage_cannot_take_the_last_workers, THREADED)
+{
+    START(.workers = 2);
+    assert_true(settings().timer_reserve > 0);
+    expect_an_outage_to_leave_timers_their_workers(settings().max_workers -
+                                                   settings().timer_reserve);
+}
+
+SCENARIO(a_program_can_set_the_timers_reserve, THREADED)
+{
+    START(.workers = 1, .max_workers = 6, .timer_reserve = 2);
+    expect_an_outage_to_leave_timers_their_workers(4);
+}
+
+static lnw_next compute(const lnw_call *call, void *duration)
+{
+    (void)call;
+    spin_for(is_over ? 0 : (lnw_ns)duration);
+    flood_runs++;
+    return LNW_DONE;
+}
+
+static const lnw_task computation = {.run = compute};
+
+static lnw_next note_the_flood(const lnw_call *call, struct probe *self)
+{
+    (void)call, (void)self;
+    runs_before_bystander = flood_runs;
+    is_over = true;
+    return LNW_DONE;
+}
+
+enum { FLOOD = 4000 };
+
+/* The whole flood is queued before any of it runs, and the bystander is behind it. */
+static void expect_a_bystander_to_pass(lnw_key keys, bool is_unordered)
+{
+    START(.workers = 1, .max_workers = 1);
+    flood_runs = 0;
+    is_over = false;
+    if (settings().mode != LNW_EMBEDDED)
+        block(1, 'g');
+    for (lnw_key i = 0; i < FLOOD; i++) {
+        lnw_job job = {.key = 1000 + i % keys,
+                       .task = &computation,
+                       .arg = (void *)LNW_US(100),
+                       .unordered = is_unordered};
+        assert_ok(lnw_submit_job(sched, &job));
+    }
+    SCRIPT("x", .act = note_the_flood);
+    submit(KEY, "x");
+    gate_open(&probe('g')->gate);
+    AWAIT(probe('x')->releases);
+    assert_in_range(runs_before_bystander, 0, FLOOD / 10);
+}
+
+SCENARIO(an_idle_keys_job_passes_one_keys_backlog, REAL_TIME)
+{
+    expect_a_bystander_to_pass(1, false);
+}
+
+SCENARIO(an_idle_keys_job_passes_many_keys_backlogs, REAL_TIME)
+{
+    expect_a_bystander_to_pass(1000, false);
+}
+
+SCENARIO(an_idle_keys_job_passes_unordered_jobs, REAL_TIME)
+{
+    expect_a_bystander_to_pass(1, true);
+}
+
+static lnw_next compute_until_it_is_over(const lnw_call *call, void *arg)
+{
+    (void)call, (void)arg;
+    flood_runs++;
+    while (!is_over)
+        spin_for(LNW_US(100));
+    return LNW_DONE;
+}
+
+SCENARIO(timers_run_beside_endless_computations, THREADED)
+{
+    static const lnw_task endless = {.run = compute_until_it_is_over};
+    START(.workers = 1);
+    flood_runs = 0;
+    is_over = false;
+    for (lnw_key key = 1000; key < 1010; key++)
+        assert_ok(lnw_submit(sched, key, &endless, NULL));
+    AWAIT(flood_runs >= 2);
+    every(KEY, 't', 0, LNW_MS(1));
+    AWAIT(probe('t')->runs >= 20);
+    is_over = true;
+}
+
+int main(void)
+{
+    return scenarios_run();
+}
