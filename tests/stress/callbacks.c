@@ -187,7 +187,7 @@ static const lnw_task common_tasks[] = {
 };
 
 static const lnw_task slow_tasks[] = {
-    TASK(.limit = {.per_second = 2000, .burst = 2}, .expire_after = LNW_MS(30)),
+    TASK(.limit = {.per_second = 400, .burst = 2}, .expire_after = LNW_MS(30)),
     TASK(.interrupt = interrupt, .timeout = LNW_US(200), .retry = {.attempts = 2}),
     TASK(.interrupt = interrupt, .unique = LNW_UNIQUE_REPLACE),
     {.run = await_interrupt,
