@@ -47,7 +47,7 @@ static void refill(const struct limits *limits, struct limit *limit)
     if (!has_rate(limit))
         return;
     lnw_ns now = timers_now(limits->timers);
-    if (limit->timekeeper)
+    if (limit->refill_waiter)
         limit->short_at = now;
     double per_ns = limit->settings.per_second / 1e9;
     double capacity = burst_of(limit);
@@ -92,11 +92,11 @@ static void poke(struct extras *waiter, struct limit_effects *effects)
 static void serve_waiters(struct limit *limit, unsigned which, struct limit_effects *effects)
 {
     ASSERT_HELD(limit->lock);
-    struct extras *timekeeper = NULL;
+    struct extras *refill_waiter = NULL;
     for (struct extras *first; (first = first_waiter(limit)) && limit->granted < MOST_GRANTS &&
                                has_place(limit, limit->granted);) {
         if (!has_token(limit, limit->granted)) {
-            timekeeper = limit->granted < burst_of(limit) ? first : NULL;
+            refill_waiter = limit->granted < burst_of(limit) ? first : NULL;
             break;
         }
         list_remove(&first->waiting_link);
@@ -104,9 +104,9 @@ static void serve_waiters(struct limit *limit, unsigned which, struct limit_effe
         limit->granted++;
         poke(first, effects);
     }
-    if (timekeeper && timekeeper != limit->timekeeper)
-        poke(timekeeper, effects);
-    limit->timekeeper = timekeeper;
+    if (refill_waiter && refill_waiter != limit->refill_waiter)
+        poke(refill_waiter, effects);
+    limit->refill_waiter = refill_waiter;
 }
 
 static void apply_settings(const struct limits *limits, struct limit *limit, lnw_limit settings)
@@ -117,7 +117,7 @@ static void apply_settings(const struct limits *limits, struct limit *limit, lnw
     limit->tokens = had_rate ? MIN_OF(limit->tokens, burst_of(limit)) : burst_of(limit);
     limit->refilled_at = timers_now(limits->timers);
     limit->short_at = INT64_MIN;
-    limit->timekeeper = NULL;
+    limit->refill_waiter = NULL;
 }
 
 struct limit_effects limit_set(struct limits *limits, struct limit *limit, lnw_limit settings)
@@ -338,7 +338,7 @@ lnw_ns permit_poll(struct permit_request *request)
     unsigned which = extras->permit.uses_task_limit ? OF_TASK : OF_GROUP;
     lock_limits(request, limits);
     serve_waiters(limits[which], which, &request->effects);
-    lnw_ns when = limits[which]->timekeeper == extras ? next_token_at(limits[which]) : LNW_NEVER;
+    lnw_ns when = limits[which]->refill_waiter == extras ? next_token_at(limits[which]) : LNW_NEVER;
     bool is_granted = has_grant(extras, which);
     unlock_limits(request, limits);
     return is_granted ? 0 : when;

@@ -21,7 +21,7 @@ struct limit {
     /* Each is in the order that its jobs first began to wait. The second has those that another
      * limit has kept waiting before. */
     struct list waiting, returning;
-    struct extras *timekeeper; /* the waiter that knows when the next token comes */
+    struct extras *refill_waiter; /* the waiter that knows when the next token comes */
 };
 
 struct task_limit {
