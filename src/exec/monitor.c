@@ -5,6 +5,7 @@
 
 #define RESCUE_PAUSE LNW_MS(1)
 #define REAP_PAUSE LNW_MS(10)
+#define DATING_PAUSE LNW_MS(10)
 /* While the only active workers are in very long computations. */
 #define HOG_PAUSE LNW_MS(100)
 
@@ -147,12 +148,22 @@ static bool is_any_worker(struct worker *worker)
     return worker != NULL;
 }
 
+/* Every worker may be blocked, and see no job arrive. */
+static void date_jobs(struct monitor *monitor, lnw_ns now)
+{
+    if (now - monitor->dated_at < DATING_PAUSE)
+        return;
+    monitor->dated_at = now;
+    stripes_date_jobs(monitor->workers->shared);
+}
+
 static lnw_ns look(struct monitor *monitor)
 {
     struct workers *workers = monitor->workers;
     lnw_ns pause = LNW_NEVER;
     rescue_stripes(monitor);
     lnw_ns now = clock_now();
+    date_jobs(monitor, now);
     struct demand demands[ROLES] = {demand_for(monitor, ROLE_TIMERS),
                                     demand_for(monitor, ROLE_JOBS)};
     for (unsigned i = 0; i < workers_count(workers); i++) {

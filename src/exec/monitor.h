@@ -19,6 +19,7 @@ struct monitor {
 
     /* Its own thread. */
     struct policy policies[ROLES];
+    lnw_ns dated_at;
 };
 
 /* `monitor` is zeroed. Pinned workers have none. */

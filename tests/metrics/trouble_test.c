@@ -137,6 +137,19 @@ SCENARIO(a_blocked_key_is_named_with_its_task, THREADED)
     assert_int_equal(stats().blocked_keys, 0);
 }
 
+SCENARIO(a_job_ages_unread_while_every_worker_is_blocked, THREADED)
+{
+    START(.workers = 1, .max_workers = 1);
+    block(1, 'a');
+    SCRIPT("c", .blocks = true);
+    submit(2, "b");
+    submit(3, "c");
+    sleep_for(LNW_MS(600));
+    unblock('a');
+    gate_await(&probe('c')->gate, 1);
+    assert_true(stats().oldest_job > LNW_MS(100));
+}
+
 SCENARIO(a_job_ages_until_a_poll, VIRTUAL)
 {
     START();
