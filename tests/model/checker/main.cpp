@@ -49,7 +49,8 @@ bool ends_with(std::string_view text, std::string_view end)
 bool is_fault(rl::test_result_e verdict)
 {
     return verdict == rl::test_result_data_race || verdict == rl::test_result_user_assert_failed ||
-           verdict == rl::test_result_deadlock || verdict == rl::test_result_access_to_freed_memory;
+           verdict == rl::test_result_deadlock || verdict == rl::test_result_unitialized_access ||
+           verdict == rl::test_result_access_to_freed_memory;
 }
 
 bool parse(int argc, char **argv, rl::test_params &params)

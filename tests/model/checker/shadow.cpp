@@ -10,6 +10,7 @@ namespace
 constexpr size_t WORD = 8;
 constexpr size_t MOST_WORDS = 1 << 13;
 constexpr size_t BLOCK_ALIGN = 64;
+constexpr uintptr_t NULL_REACH = 1 << 16; // how far from NULL a field, or its container, may lie
 constexpr size_t HEAP_SIZE = 4 << 20;
 
 enum class Access { read, write };
@@ -90,6 +91,8 @@ void note_in_word(Word &word, size_t from, size_t to, Access access, const void 
 
 void note_range(uintptr_t address, size_t size, Access access, const void *caller)
 {
+    if (address + NULL_REACH < 2 * NULL_REACH)
+        report(rl::test_result_unitialized_access, caller, nullptr);
     size_t offset = address - number_of(heap);
     if (offset < HEAP_SIZE && is_freed[offset / BLOCK_ALIGN])
         report(rl::test_result_access_to_freed_memory, caller, nullptr);
