@@ -112,7 +112,8 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     census->hogs += stuck && !history->asleep && now - history->step_since >= HOG_AFTER;
 }
 
-void policy_observe_idle(struct policy *policy, struct worker_history *history, uint64_t sleeps_ended)
+void policy_observe_idle(struct policy *policy, struct worker_history *history,
+                         uint64_t sleeps_ended)
 {
     policy->census.sleeps_ended += sleeps_ended - history->sleeps_ended;
     *history = (struct worker_history){.sleeps_ended = sleeps_ended};
@@ -295,7 +296,8 @@ static int slots_for_sleep(struct policy *policy, const struct policy_settings *
         return MAX_OF(replaced, MIN_OF(policy->slots, census->holders + sleeping));
     int more = policy->usual_load < settings->cpu_low ? sleeping : sleeping / 8;
     int wanted = MAX_OF(settings->workers + sleeping + more, policy->slots);
-    int ceiling = measure(policy, settings, now) - (census->blocked - census->hung) + (int)(census->busy + 0.5);
+    int ceiling = measure(policy, settings, now) - (census->blocked - census->hung) +
+                  (int)(census->busy + 0.5);
     return MAX_OF(MIN_OF(wanted, ceiling), 0);
 }
 

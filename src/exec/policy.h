@@ -21,7 +21,7 @@ enum habit { HABIT_COMPUTES, HABIT_UNKNOWN, HABIT_SLEEPS };
 
 /* One look at an active worker. */
 struct worker_sample {
-    uint64_t step;      /* grows by 1 as a callback begins, and again as it ends */
+    uint64_t step;         /* grows by 1 as a callback begins, and again as it ends */
     uint64_t sleeps_ended; /* callbacks so far that slept */
     enum habit habit;
     lnw_ns cpu;              /* its CPU clock, if policy_wants_cpu() */
@@ -114,7 +114,8 @@ void policy_observe(struct policy *policy, struct worker_history *history,
 bool policy_is_in_long_callback(const struct worker_history *history);
 
 /* For a worker that is idle, with the policy of the role that it was last seen in. */
-void policy_observe_idle(struct policy *policy, struct worker_history *history, uint64_t sleeps_ended);
+void policy_observe_idle(struct policy *policy, struct worker_history *history,
+                         uint64_t sleeps_ended);
 
 struct decision policy_decide(struct policy *policy, const struct policy_settings *settings,
                               struct demand demand, lnw_ns now);

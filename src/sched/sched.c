@@ -36,7 +36,8 @@ static lnw_status assemble(lnw_sched *sched)
     sched->fork_generation = fork_generation;
     sched->trim.at = LNW_NEVER;
     alarm_init(&sched->alarm);
-    lnw_status status = exec_init(&sched->exec, (struct exec_parts){sched, config, &sched->timers, &sched->alarm, pools});
+    lnw_status status = exec_init(
+        &sched->exec, (struct exec_parts){sched, config, &sched->timers, &sched->alarm, pools});
     if (status == LNW_OK)
         status = timers_init(&sched->timers, config, pools, exec_timer_sink(&sched->exec),
                              &sched->alarm);

@@ -128,7 +128,8 @@ static void check_step(void)
     struct machine *machine = mix.machine;
     mix.timer_waited = machine->timers_due > 0 ? mix.timer_waited + STEP : 0;
     bool shares_cpus = longest_computation() >= LNW_MS(50);
-    require(mix.timer_waited <= (shares_cpus ? 3 : 1) * FEW_MILLISECONDS, "1: a timer was late", (double)mix.timer_waited);
+    require(mix.timer_waited <= (shares_cpus ? 3 : 1) * FEW_MILLISECONDS, "1: a timer was late",
+            (double)mix.timer_waited);
     require(machine->pool.slots[ROLE_JOBS].active <= MAX_WORKERS - TIMER_RESERVE,
             "1: jobs took the reserve", machine->pool.slots[ROLE_JOBS].active);
 
@@ -175,7 +176,8 @@ static bool is_backlogged_computation(const struct source *source)
     return source->load.compute && source->load.compute < LNW_MS(10);
 }
 
-/* No key that always had a backlog got much less time than another, give or take a few callbacks. */
+/* No key that always had a backlog got much less time than another, give or take a few callbacks.
+ */
 static void check_shares(void)
 {
     lnw_ns least = LNW_NEVER;
@@ -190,8 +192,8 @@ static void check_shares(void)
             callback = MAX_OF(callback, source->load.longest);
         }
     }
-    require(most == 0 || most <= least + least / 4 + 3 * (callback + FEW_MILLISECONDS), "3: shares were unequal",
-            (double)(most - least) / 1e6);
+    require(most == 0 || most <= least + least / 4 + 3 * (callback + FEW_MILLISECONDS),
+            "3: shares were unequal", (double)(most - least) / 1e6);
 }
 
 static void check_gain(const struct source *source)

@@ -71,7 +71,8 @@ void probe_release(const lnw_end *end, void *arg)
     static const char *const reasons[] = {
         [LNW_END_DONE] = "done",           [LNW_END_FAILED] = "failed",
         [LNW_END_CANCELLED] = "cancelled", [LNW_END_REPLACED] = "replaced",
-        [LNW_END_SHUTDOWN] = "shutdown",   [LNW_END_DROPPED] = "dropped", [LNW_END_EXPIRED] = "expired",
+        [LNW_END_SHUTDOWN] = "shutdown",   [LNW_END_DROPPED] = "dropped",
+        [LNW_END_EXPIRED] = "expired",
     };
     struct probe *self = arg;
     self->end = *end;
