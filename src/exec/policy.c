@@ -1,4 +1,4 @@
-/* Classifying workers, climbing to the best number of threads, and setting the slots. */
+/* Classifying workers, and setting the slots. */
 #include "exec/policy.h"
 
 #define ALERT_PAUSE LNW_US(250)
@@ -11,7 +11,6 @@
 #define SILENT_AFTER LNW_MS(10)
 #define HOG_AFTER LNW_MS(100)
 #define LONG_COMPUTATION LNW_US(200)
-#define CONVOY_PATIENCE LNW_MS(50)
 #define BLOCKED_RECHECK LNW_MS(50)
 /* Less than this since the last look is a brief wake inside a sleep, such as a retry of a lock. */
 #define LEAST_RUNNING_SHARE 0.1
@@ -77,13 +76,6 @@ bool policy_is_in_long_callback(const struct worker_history *history)
     return history->asleep || history->computed >= LONG_COMPUTATION;
 }
 
-/* Waiters in a convoy sleep for long too, and must not pass for the victims of an outage. */
-static lnw_ns longest_usual_sleep(const struct climber *climber)
-{
-    return climber->has_found_convoy ? MAX_OF(8 * climber->latency, CONVOY_PATIENCE)
-                                     : 4 * climber->latency;
-}
-
 void policy_observe(struct policy *policy, struct worker_history *history,
                     const struct worker_sample *sample, lnw_ns now)
 {
@@ -95,7 +87,8 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     update_history(history, sample, share, now);
     if (history->blocked) {
         census->blocked++;
-        census->hung += now - history->silent_since >= longest_usual_sleep(&policy->climber);
+        census->hung +=
+            now - history->silent_since >= climber_longest_usual_sleep(&policy->climber);
         return;
     }
     bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
@@ -120,148 +113,7 @@ void policy_observe_idle(struct policy *policy, struct worker_history *history,
 }
 
 /* So many threads beyond `workers` need not prove their worth. */
-enum { FREE_THREADS = 4, FEWEST_ENDS = 12 };
-
-#define SHORTEST_TRIAL LNW_MS(2)
-#define SHORTEST_HOLD LNW_MS(16)
-#define LONGEST_HOLD LNW_MS(500)
-#define SEARCH_FORGOTTEN_AFTER LNW_MS(200)
-/* Twice the threads must get this much more done to be kept, and this much to be doubled again. */
-#define LEAST_GAIN 1.15
-#define GOOD_GAIN 1.35
-#define LOAD_GAIN 0.15
-#define WELL_LOADED 0.75
-
-static void hold(struct climber *climber, double threads, lnw_ns now)
-{
-    climber->phase = CLIMB_HOLD;
-    climber->ceiling = (int)(threads + 0.5);
-    climber->hold_for = MIN_OF(MAX_OF(2 * climber->hold_for, SHORTEST_HOLD), LONGEST_HOLD);
-    climber->hold_until = now + MAX_OF(climber->hold_for, 4 * climber->latency);
-}
-
-static void try_threads(struct climber *climber, struct trial baseline, bool fewer)
-{
-    climber->phase = fewer ? CLIMB_DOWN : CLIMB_UP;
-    climber->baseline = baseline;
-    climber->is_second_try = false;
-    climber->ceiling = (int)(fewer ? baseline.threads / 2 : baseline.threads * 2);
-}
-
-/* More got done if more sleepers ended, or if jobs that compute got past them to the CPUs. */
-static bool gains(struct trial more, struct trial fewer, double factor)
-{
-    return more.rate >= factor * fewer.rate || more.load >= fewer.load + LOAD_GAIN;
-}
-
-/* Fewer threads can do as much only if callbacks queue for something, and so take longer. */
-static bool may_shed(const struct climber *climber, double threads, int floor)
-{
-    return threads > 1.25 * floor && climber->latency > 2 * climber->least_latency;
-}
-
-static void judge_more(struct climber *climber, struct trial trial, lnw_ns now)
-{
-    struct trial baseline = climber->baseline;
-    double growth = MIN_OF(trial.threads / MAX_OF(baseline.threads, 1) - 1, 1);
-    bool has_grown = growth >= 0.25;
-    if (has_grown && gains(trial, baseline, 1 + (GOOD_GAIN - 1) * growth)) {
-        climber->has_found_convoy = false;
-        climber->hold_for /= 2;
-        int least_ceiling = climber->ceiling * 3 / 2;
-        try_threads(climber, trial, false);
-        climber->ceiling = MAX_OF(climber->ceiling, least_ceiling);
-    } else if (!climber->is_second_try) {
-        climber->is_second_try = true;
-    } else if (!has_grown || trial.load >= WELL_LOADED) {
-        /* The cap, the work or the CPUs are the limit. */
-        hold(climber, climber->ceiling, now);
-        climber->hold_until = now;
-        climber->tries_down_next = true;
-    } else {
-        climber->has_found_convoy = true;
-        hold(climber, gains(trial, baseline, LEAST_GAIN) ? trial.threads : baseline.threads, now);
-    }
-}
-
-static void judge_fewer(struct climber *climber, struct trial trial, int floor, lnw_ns now)
-{
-    if (trial.threads > 0.75 * climber->baseline.threads)
-        return; /* they have not left yet */
-    if (gains(climber->baseline, trial, LEAST_GAIN)) {
-        hold(climber, climber->baseline.threads, now);
-    } else if (may_shed(climber, trial.threads, floor)) {
-        trial.threads = climber->ceiling;
-        try_threads(climber, trial, true);
-    } else {
-        hold(climber, climber->ceiling, now);
-    }
-}
-
-/* Judges a trial, and chooses the next ceiling. */
-static void climb(struct climber *climber, struct trial trial, int floor, lnw_ns now)
-{
-    if (climber->phase == CLIMB_UP) {
-        judge_more(climber, trial, now);
-    } else if (climber->phase == CLIMB_DOWN) {
-        judge_fewer(climber, trial, floor, now);
-    } else if (now >= climber->hold_until) {
-        bool fewer = climber->tries_down_next && may_shed(climber, trial.threads, floor);
-        climber->tries_down_next = !fewer;
-        climber->has_found_convoy |= fewer;
-        int held = climber->ceiling;
-        try_threads(climber, trial, fewer);
-        climber->ceiling = fewer ? climber->ceiling : MAX_OF(climber->ceiling, held);
-    }
-}
-
-/* Counts a look at which more threads were wanted. Returns the ceiling. */
-static int measure(struct policy *policy, const struct policy_settings *settings, lnw_ns now)
-{
-    struct climber *climber = &policy->climber;
-    const struct census *census = &policy->census;
-    int threads = (int)(census->sleeping + 0.5) + census->blocked - census->hung;
-    int floor = settings->workers + FREE_THREADS;
-    lnw_ns elapsed = now - policy->looked_at;
-    if (!climber->ceiling || now - climber->needed_at > SEARCH_FORGOTTEN_AFTER) {
-        *climber = (struct climber){.ceiling = 2 * threads, .began_at = now, .ended_at = now};
-        elapsed = 0;
-    }
-    climber->needed_at = now;
-    climber->time += elapsed;
-    climber->thread_time += (double)threads * (double)elapsed;
-    climber->load_time += policy->usual_load * (double)elapsed;
-    climber->ends += census->sleeps_ended;
-    if (census->sleeps_ended > 0) {
-        if (!climber->least_latency) {
-            climber->least_latency = MAX_OF(now - climber->began_at, LONG_COMPUTATION);
-            /* Until now every blocked worker has passed for hung. */
-            climber->ceiling = MAX_OF(climber->ceiling, threads + 2 * census->hung);
-        }
-        climber->latency = MAX_OF(climber->latency, climber->least_latency);
-        climber->ended_at = now;
-    }
-
-    lnw_ns patience = SHORTEST_TRIAL + longest_usual_sleep(climber);
-    if (now - climber->ended_at > patience) {
-        /* Nothing ends, so there is no rate to compare. Each new thread starts a waiting key. */
-        climber->ceiling = MAX_OF(climber->ceiling, 2 * threads);
-        climber->ended_at = now;
-    } else if (climber->time >= MAX_OF(SHORTEST_TRIAL, climber->hold_for / 4) &&
-               climber->ends >= (uint64_t)MAX_OF(threads, FEWEST_ENDS)) {
-        climber->latency = (lnw_ns)(climber->thread_time / (double)climber->ends);
-        climber->least_latency = MIN_OF(climber->least_latency, MAX_OF(climber->latency, 1));
-        double time = (double)climber->time;
-        struct trial trial = {climber->thread_time / time, (double)climber->ends / time,
-                              climber->load_time / time};
-        climb(climber, trial, floor, now);
-        climber->time = 0;
-        climber->thread_time = climber->load_time = 0;
-        climber->ends = 0;
-    }
-    climber->ceiling = MAX_OF(climber->ceiling, floor);
-    return climber->ceiling;
-}
+enum { FREE_THREADS = 4 };
 
 static double cpu_load(const struct census *census, const struct policy_settings *settings)
 {
@@ -296,8 +148,15 @@ static int slots_for_sleep(struct policy *policy, const struct policy_settings *
         return MAX_OF(replaced, MIN_OF(policy->slots, census->holders + sleeping));
     int more = policy->usual_load < settings->cpu_low ? sleeping : sleeping / 8;
     int wanted = MAX_OF(settings->workers + sleeping + more, policy->slots);
-    int ceiling = measure(policy, settings, now) - (census->blocked - census->hung) +
-                  (int)(census->busy + 0.5);
+    int blocked = census->blocked - census->hung;
+    struct climber_look look = {.threads = sleeping + blocked,
+                                .hung = census->hung,
+                                .fewest = settings->workers + FREE_THREADS,
+                                .ends = census->sleeps_ended,
+                                .load = policy->usual_load,
+                                .elapsed = now - policy->looked_at};
+    int ceiling =
+        climber_observe(&policy->climber, look, now) - blocked + (int)(census->busy + 0.5);
     return MAX_OF(MIN_OF(wanted, ceiling), 0);
 }
 

@@ -2,13 +2,13 @@
  * lock or thread, so that a simulator can drive it.
  *
  * - A worker that sleeps leaves a CPU idle, so others are added while work waits.
- * - That growth goes on only while it raises the rate at which callbacks end. Jobs behind one mutex
- *   sleep too, but more threads do nothing for them.
+ * - That growth goes on only while it gets more done, which climber.h judges.
  * - When every worker is in a long callback, there are spare slots for keys that were idle.
  * - Workers that compute, or wait for a CPU, are helped up to twice `workers`. */
 #ifndef EXEC_POLICY_H
 #define EXEC_POLICY_H
 
+#include "exec/climber.h"
 #include "os/thread.h"
 
 struct policy_settings {
@@ -50,30 +50,6 @@ struct census {
     double busy;     /* CPUs that they use, or wait for */
     double sleeping; /* holders' worth of sleep */
     uint64_t sleeps_ended;
-};
-
-/* Means over a span of time. */
-struct trial {
-    double threads; /* that slept */
-    double rate;    /* at which their callbacks ended */
-    double load;    /* on the CPUs */
-};
-
-/* The search for the fewest threads that get the most done: hill climbing, as in .NET. */
-struct climber {
-    enum { CLIMB_UP, CLIMB_DOWN, CLIMB_HOLD } phase;
-    int ceiling; /* on the threads that sleep, hung ones apart; 0 before the search has begun */
-    bool has_found_convoy, tries_down_next;
-    bool is_second_try;                   /* the first may have caught the threads still settling */
-    lnw_ns began_at, needed_at, ended_at; /* the search; growth last; a long callback last */
-    lnw_ns hold_until, hold_for;
-    lnw_ns latency, least_latency; /* of a callback, by Little's law */
-    struct trial baseline;
-
-    /* The measurement in progress. */
-    lnw_ns time;
-    double thread_time, load_time;
-    uint64_t ends;
 };
 
 /* All zero is a policy that has seen nothing. */
