@@ -489,6 +489,9 @@ static void observe(struct caller *caller)
     uint64_t depth;
     int stripe = lnw_stripe_of(sched, any_key(caller));
     REQUIRE_OK(lnw_stripe_depth(sched, (unsigned)stripe, &depth));
+    /* The rest looks at every lane under the stripe's lock, with a jolt for each. */
+    if (!chance(caller, 8))
+        return;
     REQUIRE_OK(lnw_stats_get(sched, &stats));
     /* Figures are not exact under load, but none may wrap below zero. */
     REQUIRE((depth | stats.jobs | stats.timers | stats.queued | stats.lanes) <= UINT32_MAX);

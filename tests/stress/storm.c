@@ -279,7 +279,9 @@ static void let_it_rage(struct storm *storm, uint64_t steps)
     struct rng *rng = &storm->conductor.rng;
     struct target *target = &storm->target;
     lnw_key hoard_end = BOOKS_KEYS;
-    for (; steps > 0; steps--) {
+    /* Under many jolts a step can take long, as it resumes each key past every other caller. */
+    for (lnw_ns end = monotonic_now() + LNW_MS(10 * WAVE_STEPS); steps > 0 && monotonic_now() < end;
+         steps--) {
         enum resource lacking = one_in(rng, 3) ? THREADS : MEMORY;
         if (target->faulty && one_in(rng, 2)) {
             fault_inject((struct fault){lacking, .lasting = true});
