@@ -90,8 +90,9 @@ typedef enum {
     /** The new one is admitted like any other. The old one starts no further run and ends as
      *  replaced, but a job's attempt in progress may finish it. */
     LNW_UNIQUE_REPLACE,
-    /** The new one is refused with ::LNW_EEXIST only while the old one waits for a run, so an
-     *  update during a run brings one more. A waiting timer keeps the earlier of the two deadlines.
+    /** The new one is refused with ::LNW_EEXIST only while an old job has not started, or an
+     *  old timer waits for a run. So an update during a run brings one more.
+     *  A waiting timer keeps the earlier of the two deadlines.
      *  A running timer ends by its result, or as replaced if it would have run again. */
     LNW_UNIQUE_MERGE
 } lnw_unique;

@@ -13,6 +13,10 @@
 /* How long a flow's turn lasts, if it has that many jobs. */
 #define FAIR_QUANTUM LNW_US(200)
 
+/* Charged ahead for an unordered job, which may take any time. So until that ends, their flow goes
+ * behind every key that has a backlog. */
+#define UNORDERED_DEPOSIT LNW_MS(100)
+
 enum { FLOW_KINDS = 32 };
 
 /* All zero is a new flow. */

@@ -206,46 +206,52 @@ void pick_deal(struct pick *pick)
 
 /* Lanes. */
 
-/* The unordered jobs of all stripes count as one key, so each stripe's pay for all. */
-static void charge_unordered(struct stripe *stripe, lnw_ns time)
-{
-    int flows = atomic_load_explicit(&stripe->shared->unordered_flows, memory_order_relaxed);
-    fair_charge(&stripe->fair, &stripe->unordered_flow, time * MAX_OF(flows, 1));
-}
-
-/* The flow stays queued for other workers, so it is charged ahead for what the last job took. */
-static bool take_unordered(struct pick *pick)
+/* The flow stays queued for other workers, which run it side by side if they have nothing else. */
+static void queue_unordered_again(struct pick *pick)
 {
     struct stripe *stripe = pick->run->stripe;
     struct flow *flow = &stripe->unordered_flow;
+    if (!pace_is_slow(&stripe->pace[ROLE_JOBS])) {
+        fair_add_untimed(&stripe->fair, flow);
+        return;
+    }
+    pick->deposit = UNORDERED_DEPOSIT;
+    fair_charge(&stripe->fair, flow, pick->deposit);
+    fair_add_again(&stripe->fair, flow);
+}
+
+static bool take_unordered(struct pick *pick)
+{
+    struct stripe *stripe = pick->run->stripe;
     stripe_vacate_direct(stripe);
     bool can_run = stripe_can_run_direct(stripe);
     if (can_run) {
         pick_direct(stripe, pick->run, line_take(&stripe->lanes, &stripe->unordered));
         stripe->in_lines--;
-        pick->took_unordered = true;
-        pick->charged = MAX_OF(stripe->unordered_cost, 1);
-        charge_unordered(stripe, pick->charged);
     }
-    if (!stripe->unordered.last)
-        count_unordered_flow(stripe, -1);
-    else if (pace_is_slow(&stripe->pace[ROLE_JOBS]))
-        fair_add_again(&stripe->fair, flow);
+    if (stripe->unordered.last)
+        queue_unordered_again(pick);
     else
-        fair_add_untimed(&stripe->fair, flow);
-    return can_run ? key_begin_attempt(pick->run) : lack_nodes(pick);
+        count_unordered_flow(stripe, -1);
+    bool begins = can_run ? key_begin_attempt(pick->run) : lack_nodes(pick);
+    if (!begins && pick->deposit)
+        pick_settle_unordered(pick, 0);
+    return begins;
 }
 
+/* The unordered jobs of all stripes count as one key, so each stripe's pay for all. */
 void pick_settle_unordered(struct pick *pick, lnw_ns time)
 {
     struct stripe *stripe = pick->run->stripe;
     struct flow *flow = &stripe->unordered_flow;
-    stripe->unordered_cost = time;
+    int flows = atomic_load_explicit(&stripe->shared->unordered_flows, memory_order_relaxed);
+    lnw_ns due = time * MAX_OF(flows, 1) - pick->deposit;
+    pick->deposit = 0;
     if (!flow->in_calendar)
         return;
     fair_remove(&stripe->fair, flow);
-    charge_unordered(stripe, time - pick->charged);
-    fair_add_again(&stripe->fair, flow);
+    fair_charge(&stripe->fair, flow, due);
+    fair_add(&stripe->fair, flow);
 }
 
 static bool take_flow(struct pick *pick, struct flow *flow)

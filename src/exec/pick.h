@@ -14,9 +14,8 @@
 struct pick {
     struct run *run;
     lnw_ns now;
-    bool lacked_nodes;   /* a record stays at the head of its queue for want of them */
-    bool took_unordered; /* from the stripe's flow of them, which has been charged ahead */
-    lnw_ns charged;
+    bool lacked_nodes; /* a record stays at the head of its queue for want of them */
+    lnw_ns deposit;    /* charged to the unordered flow for the job that was taken, if any */
 };
 
 bool pick_timer(struct pick *pick);

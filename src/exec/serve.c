@@ -260,8 +260,6 @@ static void charge(struct service *service)
     struct stripe *stripe = run->stripe;
     if (service->slot && atomic_load_explicit(service->slot, memory_order_relaxed) & SLOT_LOST)
         service->time = MIN_OF(service->time, REPLACED_CHARGE);
-    if (service->pick.took_unordered)
-        pick_settle_unordered(&service->pick, service->time);
     if (!run->lane)
         return;
     fair_charge(&stripe->fair, &run->lane->flow, service->time);
@@ -301,7 +299,8 @@ void serve_job(struct service *service)
         end_turn(&turn, stripe, run->lane);
     if (service->is_timed)
         charge(service);
-    service->pick.took_unordered = false;
+    if (UNLIKELY(service->pick.deposit))
+        pick_settle_unordered(&service->pick, service->time);
     settle(stripe, run, run->job.record.extras, is_released, result);
 }
 

@@ -79,7 +79,6 @@ struct stripe {
     /* The unordered jobs that have been dealt. Any number of workers take from it at once. */
     struct flow unordered_flow;
     struct line unordered;
-    lnw_ns unordered_cost;
 
     uint64_t markers;                      /* records in `jobs` that are no job */
     uint64_t in_lines;                     /* jobs that have been dealt and have not started */

@@ -102,7 +102,7 @@ static bool begin_callback(struct machine *machine, struct thread *thread)
     key->jobs--;
     key->is_running = true;
     if (key->load->is_unordered && key->jobs > 0) {
-        fair_charge(&machine->queue, &key->flow, key->load->compute + key->load->sleep);
+        fair_charge(&machine->queue, &key->flow, UNORDERED_DEPOSIT);
         fair_add_again(&machine->queue, &key->flow);
     }
     thread->key = key;
@@ -126,6 +126,10 @@ static void end_callback(struct machine *machine, struct thread *thread)
         fair_charge(&machine->queue, &key->flow, thread->has_lost_slot ? LNW_MS(8) : time);
         if (key->jobs > 0)
             fair_add_again(&machine->queue, &key->flow);
+    } else if (key->flow.in_calendar) {
+        fair_remove(&machine->queue, &key->flow);
+        fair_charge(&machine->queue, &key->flow, time - UNORDERED_DEPOSIT);
+        fair_add(&machine->queue, &key->flow);
     }
     if (time >= LONG_CALLBACK) {
         enum habit *habit = &thread->sample.habit;
