@@ -16,7 +16,9 @@ static struct demand demand_for(struct monitor *monitor, enum role role)
 {
     struct worker_pool *pool = monitor->pool;
     struct shared *shared = monitor->workers->shared;
-    struct demand demand = {.has_work = pool_has_work_for(pool, role)};
+    struct demand demand = {.has_work = pool_has_work_for(pool, role),
+                            .has_no_idle_worker =
+                                atomic_load_explicit(&pool->idle_count, memory_order_relaxed) == 0};
     for (unsigned i = 0; role == ROLE_JOBS && demand.has_work && i < shared->stripe_count; i++)
         demand.is_urgent |= stripe_has_urgent_work(&shared->stripes[i]);
     return demand;

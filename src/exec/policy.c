@@ -193,8 +193,9 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
 
     /* Quick callbacks keep the CPUs busy with the workers that they have, and wake their own. */
     bool has_idle_cpu = cpu_load(census, settings) < settings->cpu_high;
-    decision.wants_workers = demand.has_work && (census->stuck > 0 || census->holders == 0 ||
-                                                 (has_idle_cpu && census->sleeping >= 0.5));
+    decision.wants_workers =
+        demand.has_work && (census->stuck > 0 || census->holders == 0 ||
+                            demand.has_no_idle_worker || (has_idle_cpu && census->sleeping >= 0.5));
     bool may_grow = demand.has_work && has_idle_cpu && policy->climber.phase != CLIMB_HOLD &&
                     (census->stuck > 0 || census->sleeps_ended > 0 || census->busy < 0.5);
     decision.pause = pause_after(census, settings, demand, may_grow);

@@ -66,6 +66,7 @@ struct policy {
 struct demand {
     bool has_work;
     bool is_urgent;
+    bool has_no_idle_worker; /* so nobody can be woken for it */
 };
 
 struct decision {

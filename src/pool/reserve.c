@@ -128,7 +128,7 @@ void reserve_destroy(struct reserve *reserve)
 
 static void mark_taken(struct reserve *reserve, struct slab *slab, size_t from, size_t end)
 {
-    if (from == 0)
+    if (from == 0 && reserve->prefers_huge_pages)
         start_huge_pages(slab);
     bitmap_fill(slab->taken, from, end);
     size_t page_size = memory_page_size();

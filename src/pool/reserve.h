@@ -15,6 +15,7 @@ enum { RESERVE_SLABS = 32 };
 struct slab;
 
 struct reserve {
+    bool prefers_huge_pages;
     size_t stride, align;
     unsigned first_shift; /* the first slab holds 1 << first_shift items */
     unsigned slab_count;

@@ -120,6 +120,29 @@ SCENARIO(timers_run_beside_endless_computations, THREADED)
     is_over = true;
 }
 
+static lnw_next compute_until_two_overlap(const lnw_call *call, void *arg)
+{
+    (void)call, (void)arg;
+    if (++flood_runs > 1)
+        is_over = true;
+    spin_for(LNW_US(50));
+    flood_runs--;
+    return LNW_DONE;
+}
+
+SCENARIO(a_blocked_worker_is_replaced_for_jobs_too_short_to_look_stuck, THREADED)
+{
+    static const lnw_task task = {.run = compute_until_two_overlap};
+    START(.workers = 2);
+    flood_runs = 0;
+    is_over = false;
+    block(KEY, 'a');
+    AWAIT(stats().blocked_workers == 1);
+    for (int i = 0; i < 20000 && !is_over; i++)
+        assert_ok(lnw_submit_job(sched, &(lnw_job){.task = &task, .unordered = true}));
+    AWAIT(is_over);
+}
+
 int main(void)
 {
     return scenarios_run();

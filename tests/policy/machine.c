@@ -269,7 +269,8 @@ static void look(struct machine *machine)
 {
     struct demand demands[ROLES];
     for (enum role role = 0; role < ROLES; role++)
-        demands[role] = (struct demand){.has_work = pool_has_work_for(&machine->pool, role)};
+        demands[role] = (struct demand){.has_work = pool_has_work_for(&machine->pool, role),
+                                        .has_no_idle_worker = !idle_thread(machine)};
     for (struct thread *thread = machine->threads; thread < machine->threads + MAX_WORKERS;
          thread++) {
         if (thread->activity != IDLE)
