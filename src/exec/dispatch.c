@@ -189,7 +189,8 @@ static bool has_more(const struct slice *slice)
     return (!stripe->is_starved && queue_known(&stripe->jobs) > 0) || fair_has_new(&stripe->fair) ||
            (stripe->fair.count > 0 && !pace_is_slow(&stripe->pace[ROLE_JOBS])) ||
            !list_is_empty(&stripe->urgent) || !list_is_empty(&stripe->interrupts) ||
-           stripe_has_pokes(stripe) || stripe->lanes.by_key.resize_due ||
+           stripe_has_pokes(stripe) ||
+           (stripe->lanes.by_key.resize_due && stripe_may_finish_resize(stripe)) ||
            slice->dispatcher->run.has_submitted;
 }
 

@@ -266,7 +266,7 @@ void stripe_reclaim_relocking(struct stripe *stripe)
     stripe_unlock(stripe);
     if (lock_try(&ingress->admission.lock)) {
         ingress_reclaim(ingress, &garbage);
-        while (is_idle && ingress_resize_relocking(ingress))
+        while (is_idle && ingress_resize_relocking(ingress) && stripe_may_finish_resize(stripe))
             continue;
         lock_release(&ingress->admission.lock);
         free_garbage(stripe, &garbage);

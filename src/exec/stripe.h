@@ -107,6 +107,12 @@ static inline struct stripe *stripe_of(const struct shared *shared, lnw_key key)
 bool stripe_init(struct stripe *stripe, struct shared *shared, unsigned index, uint64_t seed);
 void stripe_destroy(struct stripe *stripe);
 
+/* A poll must not grow with the tables, so it takes only the steps that come with its work. */
+static inline bool stripe_may_finish_resize(const struct stripe *stripe)
+{
+    return stripe->shared->has_threads;
+}
+
 void stripe_unlock_and_follow_up(struct stripe *stripe);
 
 FAST_PATH void stripe_unlock(struct stripe *stripe)

@@ -11,7 +11,7 @@ def limited(running: int = 0, rate: int = 0, count: int = 500 * K) -> Commands:
 
 def burst_for(rate: int) -> int:
     """A bucket has to hold what comes in between two wakes. This holds 10 ms."""
-    return max(1, rate // 100)
+    return max(1, rate // 100) if rate else 0
 
 
 def limit_tables() -> list[Table]:
