@@ -71,9 +71,10 @@ static void judge_more(struct climber *climber, struct trial trial, lnw_ns now)
 
 static void judge_fewer(struct climber *climber, struct trial trial, int fewest, lnw_ns now)
 {
-    if (trial.threads > 0.75 * climber->baseline.threads)
-        return; /* they have not left yet */
-    if (gains(climber->baseline, trial, LEAST_GAIN)) {
+    bool have_left = trial.threads <= 0.75 * climber->baseline.threads;
+    if (!have_left && !climber->is_second_try) {
+        climber->is_second_try = true;
+    } else if (!have_left || gains(climber->baseline, trial, LEAST_GAIN)) {
         hold(climber, climber->baseline.threads, now);
     } else if (may_shed(climber, trial.threads, fewest)) {
         trial.threads = climber->ceiling;

@@ -188,7 +188,8 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
     bool all_are_stuck = census->stuck == census->holders;
     int awake = census->holders - (int)(census->sleeping + 0.5);
     int helpers = 2 * settings->workers + demand.is_urgent - awake;
-    if (all_are_stuck && helpers > 0)
+    /* Workers beyond the slots leave as they finish, so they start no waiting key either. */
+    if ((all_are_stuck || census->holders > decision.slots) && helpers > 0)
         decision.spare = MAX_OF(census->holders + 1 - decision.slots, 0);
 
     /* Quick callbacks keep the CPUs busy with the workers that they have, and wake their own. */

@@ -103,7 +103,7 @@ SCENARIO(every_long_run_is_timed, REAL_TIME)
 
 SCENARIO(names_beyond_the_bound_share_a_label_and_an_address_may_be_used_again, EVERY_MODE)
 {
-    char name[16];
+    char name[32];
     START();
     for (int i = 0; i < 100; i++) {
         snprintf(name, sizeof name, "task %d", i);

@@ -217,7 +217,8 @@ static void run_mix(int cpus, struct rng *rng, const struct trouble *one,
                     const struct trouble *other)
 {
     mix = (struct mix){.count = other ? 2 : 1, .bystander_load.compute = LNW_US(5)};
-    mix.machine = machine_create(cpus, rng_below(rng, 2), (struct rng){rng_next(rng)});
+    bool has_proc = rng_below(rng, 2);
+    mix.machine = machine_create(cpus, has_proc, (struct rng){rng_next(rng)});
     mix.began = mix.machine->now;
     start_source(&mix.sources[0], one);
     if (other)
