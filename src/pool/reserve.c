@@ -88,6 +88,9 @@ static bool add_slab(struct reserve *reserve)
                           .pages = pages,
                           .allocated = allocated,
                           .resident = slab->taken + bitmap_words(count)};
+    /* An allocator that reuses a block clears it by hand, which makes every page resident. */
+    if (pages)
+        memory_discard(slab->items, pages * page);
     reserve->slabs[reserve->slab_count++] = slab;
     adjust(&reserve->held, pages ? 0 : bytes);
     return true;
