@@ -303,14 +303,21 @@ static bool pick_from_ingress(struct pick *pick)
     return false;
 }
 
+/* False while an urgent job is still in the ingress, since nothing may run ahead of it. */
+static bool deal_for_urgent(struct pick *pick)
+{
+    struct stripe *stripe = pick->run->stripe;
+    if (LIKELY(stripe->jobs.taken >= stripe->deal_until))
+        return true;
+    deal_up_to(pick, stripe->deal_until);
+    return stripe->jobs.taken >= stripe->deal_until;
+}
+
 bool pick_in_order(struct pick *pick)
 {
     struct stripe *stripe = pick->run->stripe;
-    if (UNLIKELY(stripe->jobs.taken < stripe->deal_until)) {
-        deal_up_to(pick, stripe->deal_until);
-        if (stripe->jobs.taken < stripe->deal_until)
-            return false;
-    }
+    if (!deal_for_urgent(pick))
+        return false;
     if (UNLIKELY(urgent_goes_next(stripe)))
         return take_urgent(pick);
     if (stripe->lane_turns == 0 || stripe->fair.count == 0) {
@@ -330,6 +337,8 @@ bool pick_in_order(struct pick *pick)
 bool pick_new(struct pick *pick)
 {
     struct stripe *stripe = pick->run->stripe;
+    if (!deal_for_urgent(pick))
+        return false;
     bool has_lane = fair_has_new(&stripe->fair) || !list_is_empty(&stripe->urgent);
     if (stripe->deal_credit > 0 || !has_lane) {
         pick_deal(pick);
@@ -344,5 +353,10 @@ bool pick_new(struct pick *pick)
 
 bool pick_backlogged(struct pick *pick)
 {
-    return take_flow(pick, fair_take_backlogged(&pick->run->stripe->fair));
+    struct stripe *stripe = pick->run->stripe;
+    if (!deal_for_urgent(pick))
+        return false;
+    if (urgent_goes_next(stripe))
+        return take_urgent(pick);
+    return take_flow(pick, fair_take_backlogged(&stripe->fair));
 }
