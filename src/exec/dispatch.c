@@ -94,10 +94,8 @@ static void plan_wakes(struct slice *slice)
     if (!dispatcher->shared->has_threads)
         return;
     if (is_searching(dispatcher) && slice->stripe->pace[slice->role].cost < LONG_CALLBACK &&
-        (dispatcher->now - dispatcher->busy_since < BEHIND_AFTER ||
-         !(pool_has_work_for(pool, ROLE_JOBS) || pool_has_work_for(pool, ROLE_TIMERS)) ||
-         pool_holders(pool, ROLE_JOBS) + pool_holders(pool, ROLE_TIMERS) >=
-             dispatcher->shared->cpus))
+        (dispatcher->now - dispatcher->busy_since < BEHIND_AFTER || !pool_has_any_work(pool) ||
+         pool_all_holders(pool) >= dispatcher->shared->cpus))
         return;
     dispatcher_stop_searching(dispatcher);
     slice->stripe->after_unlock |= AFTER_WAKE;

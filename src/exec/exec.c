@@ -287,7 +287,7 @@ void exec_drive(struct exec *exec)
 bool exec_has_work(struct exec *exec)
 {
     struct worker_pool *pool = exec->shared.worker_pools;
-    return pool_has_work_for(pool, ROLE_TIMERS) || pool_has_work_for(pool, ROLE_JOBS);
+    return pool_has_any_work(pool);
 }
 
 int64_t exec_end_drive(struct exec *exec)

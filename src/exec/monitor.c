@@ -191,19 +191,13 @@ static lnw_ns look(struct monitor *monitor)
     return MIN_OF(pause, for_jobs);
 }
 
-static int holders_of(struct worker_pool *pool)
-{
-    return pool_holders(pool, ROLE_TIMERS) + pool_holders(pool, ROLE_JOBS);
-}
-
 /* monitor: clear `watched`;             read the slots and the ready sets
  * others:  take a slot, or mark ready;  read `watched`
  * All are seq_cst, so either this sees the work or the other asks for a look. */
 static void stop_watching(struct worker_pool *pool, int known_holders)
 {
     atomic_store_explicit(&pool->watched, false, memory_order_seq_cst);
-    if (holders_of(pool) > known_holders || pool_has_work_for(pool, ROLE_TIMERS) ||
-        pool_has_work_for(pool, ROLE_JOBS))
+    if (pool_all_holders(pool) > known_holders || pool_has_any_work(pool))
         pool_watch(pool);
 }
 
@@ -216,8 +210,7 @@ lnw_ns monitor_check(struct monitor *monitor, lnw_ns now)
     lnw_ns look_at = atomic_load_explicit(&pool->look_at, memory_order_seq_cst);
     if (now < look_at)
         return look_at;
-    if (holders_of(pool) > 0 || pool_has_work_for(pool, ROLE_TIMERS) ||
-        pool_has_work_for(pool, ROLE_JOBS))
+    if (pool_all_holders(pool) > 0 || pool_has_any_work(pool))
         event_signal(&monitor->workers->for_monitor);
     else
         stop_watching(pool, 0);

@@ -146,4 +146,14 @@ bool pool_take_slot(struct worker_pool *pool, enum role role);
 void pool_leave_slot(struct worker_pool *pool, enum role role);
 void pool_count_searcher(struct worker_pool *pool, enum role role, int change);
 
+static inline bool pool_has_any_work(struct worker_pool *pool)
+{
+    return pool_has_work_for(pool, ROLE_TIMERS) || pool_has_work_for(pool, ROLE_JOBS);
+}
+
+static inline int pool_all_holders(struct worker_pool *pool)
+{
+    return pool_holders(pool, ROLE_TIMERS) + pool_holders(pool, ROLE_JOBS);
+}
+
 #endif
