@@ -24,8 +24,18 @@
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-#define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
-#define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
+/* These evaluate each argument once, so they are not constant expressions. */
+#define MIN_OF(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX_OF(a, b) CHOOSE(a, >, b, __COUNTER__)
+
+/* The number makes the names unique, so that a nested use shadows nothing. */
+#define CHOOSE(a, beats, b, number) CHOOSE_NUMBERED(a, beats, b, number)
+#define CHOOSE_NUMBERED(a, beats, b, number)                                                       \
+    __extension__({                                                                                \
+        __typeof__((a) + (b)) first_##number = (a);                                                \
+        __typeof__((a) + (b)) second_##number = (b);                                               \
+        first_##number beats second_##number ? first_##number : second_##number;                   \
+    })
 
 /* Marks a window in which another thread's step matters. The stress build stalls there. */
 #ifdef LANEWHEEL_RACE_POINTS
