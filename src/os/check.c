@@ -58,10 +58,10 @@ void check_unlocked(const void *lock)
     held[index] = held[--held_count];
 }
 
-bool check_holds_spin_lock(void)
+bool check_holds_any_from(enum lock_rank first)
 {
     for (unsigned i = 0; i < held_count; i++)
-        if (held[i].rank > RANK_ADMISSION)
+        if (held[i].rank >= first)
             return true;
     return false;
 }

@@ -10,11 +10,16 @@ enum lock_rank {
     RANK_LEAF, /* after all the others: the rank of a zeroed spin lock */
 
     /* Mutexes. */
+    RANK_RESPOOL_SCHED,
+    RANK_RESPOOL_PLAN,
+    RANK_RESPOOL_SLOTS,
     RANK_TUNING,
     RANK_SPAWN,
     RANK_DROP,
     RANK_WAITERS,
     RANK_ADMISSION,
+    RANK_POOL_REGISTRY,
+    RANK_POOL_DEPOT,
 
     /* Spin locks. */
     RANK_UNIQUE_TIMERS,
@@ -26,7 +31,9 @@ enum lock_rank {
     RANK_GROUP,
     RANK_GROUP_LIMIT,
     RANK_TASK_LIMIT,
-    RANK_COUNT
+
+    RANK_COUNT,
+    RANK_FIRST_SPIN = RANK_UNIQUE_TIMERS
 };
 
 #ifdef LANEWHEEL_CHECKS
@@ -41,7 +48,7 @@ void check_lock_order(enum lock_rank rank);
 void check_locked(const void *lock, enum lock_rank rank);
 void check_unlocked(const void *lock);
 bool check_holds(const void *lock);
-bool check_holds_spin_lock(void);
+bool check_holds_any_from(enum lock_rank first);
 
 #else
 
@@ -52,13 +59,16 @@ bool check_holds_spin_lock(void);
 #define check_locked(lock, rank) ((void)0)
 #define check_unlocked(lock) ((void)0)
 #define check_holds(lock) ((lock) != 0)
-#define check_holds_spin_lock() false
+#define check_holds_any_from(first) false
 
 #endif
 
 #define ASSERT_HELD(lock) ASSERT(check_holds(lock))
 
 /* Before a sleep, a system call or a call of the allocator, which would keep others spinning. */
-#define ASSERT_MAY_BLOCK() ASSERT(!check_holds_spin_lock())
+#define ASSERT_MAY_BLOCK() ASSERT(!check_holds_any_from(RANK_FIRST_SPIN))
+
+/* Before user code, which may make any call of the library. */
+#define ASSERT_NO_LOCKS() ASSERT(!check_holds_any_from(RANK_LEAF + 1))
 
 #endif

@@ -70,6 +70,7 @@ static inline void lock_await_release(struct lock *lock)
         back_off(&round);
 }
 
+/* On Linux a mutex owns nothing, so none is ever destroyed. */
 static inline void mutex_init(struct mutex *mutex, enum lock_rank rank)
 {
     pthread_mutex_init(&mutex->pthread, NULL);
@@ -81,6 +82,15 @@ static inline void mutex_lock(struct mutex *mutex)
     check_lock_order(mutex->rank);
     pthread_mutex_lock(&mutex->pthread);
     check_locked(mutex, mutex->rank);
+}
+
+/* It never waits, so it may be called out of rank. */
+static inline bool mutex_try(struct mutex *mutex)
+{
+    if (pthread_mutex_trylock(&mutex->pthread) != 0)
+        return false;
+    check_locked(mutex, mutex->rank);
+    return true;
 }
 
 static inline void mutex_unlock(struct mutex *mutex)

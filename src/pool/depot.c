@@ -16,7 +16,7 @@ void depot_init(struct depot *depot, size_t stride, size_t align)
         MIN_OF(MAX_OF(SMALL_MAGAZINE_BYTES / stride, LARGE_MAGAZINE_NODES), MAGAZINE_NODES);
     depot->magazine_capacity = MAX_OF(MIN_OF(wanted, MAGAZINE_BYTES / stride), 1);
     size_t bytes = sizeof(struct magazine) + depot->magazine_capacity * sizeof(void *);
-    pthread_mutex_init(&depot->lock, NULL);
+    mutex_init(&depot->lock, RANK_POOL_DEPOT);
     reserve_init(&depot->nodes, stride, align);
     /* Not the magazines: a put would stall for milliseconds while the kernel clears one. */
     depot->nodes.prefers_huge_pages = true;
@@ -27,7 +27,6 @@ void depot_destroy(struct depot *depot)
 {
     reserve_destroy(&depot->nodes);
     reserve_destroy(&depot->magazines);
-    pthread_mutex_destroy(&depot->lock);
 }
 
 static struct magazine *magazine_named(struct depot *depot, uint32_t index)
@@ -104,10 +103,10 @@ struct magazine *depot_take_stocked(struct depot *depot)
 static struct magazine *make_magazine(struct depot *depot)
 {
     void *memory = NULL;
-    pthread_mutex_lock(&depot->lock);
+    mutex_lock(&depot->lock);
     reserve_take(&depot->magazines, &memory, 1);
     size_t index = memory ? reserve_index_of(&depot->magazines, memory) : 0;
-    pthread_mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->lock);
     struct magazine *magazine = memory;
     if (magazine) {
         magazine->index = (uint32_t)index + 1;
@@ -127,9 +126,9 @@ struct magazine *depot_take_empty(struct depot *depot)
 size_t depot_take_fresh(struct depot *depot, lnw_pool_slot *nodes, size_t most)
 {
     void *ascending[MAGAZINE_NODES];
-    pthread_mutex_lock(&depot->lock);
+    mutex_lock(&depot->lock);
     size_t count = reserve_take(&depot->nodes, ascending, most);
-    pthread_mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->lock);
     for (size_t i = 0; i < count; i++)
         nodes[i] = ascending[count - 1 - i];
     return count;
@@ -137,9 +136,9 @@ size_t depot_take_fresh(struct depot *depot, lnw_pool_slot *nodes, size_t most)
 
 void depot_give(struct depot *depot, void *node)
 {
-    pthread_mutex_lock(&depot->lock);
+    mutex_lock(&depot->lock);
     reserve_give(&depot->nodes, &node, 1);
-    pthread_mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->lock);
 }
 
 bool depot_has_surplus(struct depot *depot)
@@ -173,9 +172,10 @@ static bool has_more_to_unpack(const struct trim *trim)
     return trim->unpack[SHELF_FULL] || trim->unpack[SHELF_PARTIAL] || trim->unpack[SHELF_EMPTY];
 }
 
-/* Needs the lock. False once the trim is complete. */
+/* False once the trim is complete. */
 static bool trim_slice(struct depot *depot, struct trim *trim)
 {
+    ASSERT_HELD(&depot->lock);
     if (has_more_to_unpack(trim)) {
         for (int kind = 0; kind < SHELVES; kind++)
             unpack(depot, kind, &trim->unpack[kind]);
@@ -191,9 +191,9 @@ size_t depot_trim(struct depot *depot)
     for (int kind = 0; kind < SHELVES; kind++)
         trim.unpack[kind] = shelf_count(&depot->shelves[kind]);
     for (bool more = true; more;) {
-        pthread_mutex_lock(&depot->lock);
+        mutex_lock(&depot->lock);
         more = trim_slice(depot, &trim);
-        pthread_mutex_unlock(&depot->lock);
+        mutex_unlock(&depot->lock);
     }
     return trim.nodes.bytes + trim.magazines.bytes;
 }
@@ -218,10 +218,10 @@ enum pool_decay depot_decay(struct depot *depot)
         depot->decaying = has_more_to_unpack(&depot->decay);
     }
     if (depot->decaying) {
-        if (pthread_mutex_trylock(&depot->lock) != 0)
+        if (!mutex_try(&depot->lock))
             return POOL_LOOK_LATER; /* the pool is in demand */
         depot->decaying = trim_slice(depot, &depot->decay);
-        pthread_mutex_unlock(&depot->lock);
+        mutex_unlock(&depot->lock);
     }
     if (depot->decaying)
         return POOL_GO_ON;
@@ -234,9 +234,9 @@ enum pool_decay depot_decay(struct depot *depot)
 
 size_t depot_scan(struct depot *depot, size_t *cursor, void **nodes, size_t capacity)
 {
-    pthread_mutex_lock(&depot->lock);
+    mutex_lock(&depot->lock);
     size_t count = reserve_list(&depot->nodes, cursor, nodes, capacity);
-    pthread_mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->lock);
     return count;
 }
 

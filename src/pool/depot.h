@@ -3,10 +3,9 @@
 #ifndef POOL_DEPOT_H
 #define POOL_DEPOT_H
 
-#include <pthread.h>
-
 #include <lanewheel/pool_cache.h>
 
+#include "os/lock.h"
 #include "pool/decay.h"
 #include "pool/reserve.h"
 #include "pool/stack.h"
@@ -40,7 +39,7 @@ struct depot {
     alignas(CACHE_LINE) struct shelf shelves[SHELVES]; /* any thread */
     size_t magazine_capacity;                          /* fixed */
 
-    alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the reserves */
+    alignas(CACHE_LINE) struct mutex lock; /* guards the reserves */
     struct reserve nodes, magazines;
     struct trim decay; /* the thread that calls depot_decay() */
     bool decaying;     /* that thread: `decay` is under way */

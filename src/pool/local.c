@@ -7,6 +7,7 @@
 
 #include "os/exit_hook.h"
 #include "os/fork.h"
+#include "os/lock.h"
 #include "os/memory.h"
 
 enum { FEWEST_SLOTS = 8 };
@@ -30,26 +31,27 @@ struct claim {
 };
 
 static struct {
-    pthread_mutex_t lock; /* guards the rest, and every table and claim */
+    struct mutex lock; /* guards the rest, and every table and claim */
     struct list tables;
     bool *is_taken; /* by slot */
     size_t capacity;
     _Atomic(size_t) count; /* of keys; close_registry() reads it without the lock */
     size_t first_free;     /* no slot below it is free */
     bool is_closed;        /* the tables are gone, though threads still point to them */
-} registry = {.lock = PTHREAD_MUTEX_INITIALIZER, .tables = {&registry.tables, &registry.tables}};
+} registry = {.lock = {PTHREAD_MUTEX_INITIALIZER, RANK_POOL_REGISTRY},
+              .tables = {&registry.tables, &registry.tables}};
 
 static THREAD_LOCAL struct table *own_table;
 THREAD_LOCAL lnw_pool_table lnw_pool_caches;
 
 static void lock_registry(void)
 {
-    pthread_mutex_lock(&registry.lock);
+    mutex_lock(&registry.lock);
 }
 
 static void unlock_registry(void)
 {
-    pthread_mutex_unlock(&registry.lock);
+    mutex_unlock(&registry.lock);
 }
 
 /* A fork must take the host's locks, then ours, then the allocator's, as a call does. It runs the
@@ -67,6 +69,7 @@ static struct local_slot *slot_of(const struct claim *claim)
 
 static void end_claim(struct claim *claim)
 {
+    ASSERT_HELD(&registry.lock);
     *slot_of(claim) = (struct local_slot){0};
     list_remove(&claim->of_key);
     list_remove(&claim->of_table);
@@ -75,6 +78,7 @@ static void end_claim(struct claim *claim)
 
 static void free_table(struct table *table)
 {
+    ASSERT_HELD(&registry.lock);
     list_remove(&table->link);
     memory_free(table->slots, table->size);
     memory_free(table, sizeof *table);
@@ -136,6 +140,7 @@ static bool grow_slot_map(void)
 
 static bool take_slot(struct local_key *key)
 {
+    ASSERT_HELD(&registry.lock);
     if (registry.count == registry.capacity && !grow_slot_map())
         return false;
     while (registry.is_taken[registry.first_free])
@@ -176,6 +181,7 @@ void local_key_destroy(struct local_key *key)
 
 static bool make_own_table(void)
 {
+    ASSERT_HELD(&registry.lock);
     static THREAD_LOCAL struct exit_hook hook;
     if (!exit_hook_set(&hook, on_thread_exit) || !(own_table = memory_alloc(sizeof *own_table)))
         return false;
@@ -187,6 +193,7 @@ static bool make_own_table(void)
 /* Copies only the claimed slots, so that the pages of the others are never touched. */
 static bool grow_own_table(size_t offset)
 {
+    ASSERT_HELD(&registry.lock);
     size_t size = MAX_OF(2 * own_table->size, offset + FEWEST_SLOTS * sizeof(struct local_slot));
     struct local_slot *slots = memory_alloc(size);
     if (!slots)

@@ -7,6 +7,7 @@ typedef bool hook_function(void *resource, void *user);
 
 static bool passes(const struct hooks *hooks, struct slot *slot, hook_function *hook)
 {
+    ASSERT_NO_LOCKS();
     if (!hook || hook(slot_resource(slot), hooks->config->user))
         return true;
     slots_empty(hooks->slots, slot, DESTROY_INVALID);
@@ -26,6 +27,7 @@ static lnw_ns lifetime_in(const struct slot *slot, lnw_ns max_lifetime)
 
 bool hooks_create(const struct hooks *hooks, struct slot *slot)
 {
+    ASSERT_NO_LOCKS();
     const lnw_respool_config *config = hooks->config;
     void *resource = config->create(config->user);
     if (!resource) {

@@ -52,6 +52,7 @@ static void inspect(struct leaks *leaks, struct slot *slot)
 
 void leaks_scan(struct leaks *leaks)
 {
+    ASSERT_NO_LOCKS();
     /* A destroy must wait for on_leak, as for any hook. */
     if (!slots_try_enter(leaks->slots))
         return;

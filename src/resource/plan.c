@@ -16,15 +16,8 @@ void plan_init(struct plan *plan, const lnw_respool_config *config, struct slots
     plan->slots = slots;
     plan->demand = demand;
     plan->hints = hints;
-    pthread_mutex_init(&plan->lock, NULL);
+    mutex_init(&plan->lock, RANK_RESPOOL_PLAN);
 }
-
-void plan_destroy(struct plan *plan)
-{
-    pthread_mutex_destroy(&plan->lock);
-}
-
-/* Each static function needs the lock. */
 
 static lnw_ns latest_time(struct plan *plan)
 {
@@ -33,6 +26,7 @@ static lnw_ns latest_time(struct plan *plan)
 
 static bool is_paused(struct plan *plan)
 {
+    ASSERT_HELD(&plan->lock);
     return latest_time(plan) < plan->paused_until;
 }
 
@@ -55,6 +49,7 @@ static ptrdiff_t count_surplus(struct plan *plan, const lnw_respool_stats *stats
 
 static size_t count_shortfall(struct plan *plan, const lnw_respool_stats *stats)
 {
+    ASSERT_HELD(&plan->lock);
     ptrdiff_t missing = -count_surplus(plan, stats) - (ptrdiff_t)plan->preparing;
     ptrdiff_t room = (ptrdiff_t)stats->max - (ptrdiff_t)(stats->created - stats->destroyed);
     missing = MIN_OF(missing, room);
@@ -72,6 +67,7 @@ static uint32_t count_turns(size_t idle)
 
 static void assign(struct plan *plan, struct slot *slot, enum action action)
 {
+    ASSERT_HELD(&plan->lock);
     if (slot->planned != ACTION_NONE)
         plan->pending[slot->planned]--;
     if (action != ACTION_NONE)
@@ -90,6 +86,7 @@ static bool is_due_for_check(struct plan *plan, struct slot *slot, lnw_ns idle_f
 
 static enum action decide(struct plan *plan, struct slot *slot, ptrdiff_t surplus, uint32_t turns)
 {
+    ASSERT_HELD(&plan->lock);
     const lnw_respool_config *config = plan->config;
     uint64_t phase = phase_of(slot_word(slot));
     if (state_of(phase) != SLOT_IDLE)
@@ -119,7 +116,7 @@ static bool assign_all(struct plan *plan, ptrdiff_t surplus, uint32_t turns)
 
 void plan_update(struct plan *plan)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     lnw_ns now = lnw_now(plan->config->sched);
     atomic_store_explicit(&plan->time, now, memory_order_relaxed);
     demand_sample(plan->demand, now, plan->config->demand_window);
@@ -135,31 +132,32 @@ void plan_update(struct plan *plan)
     plan->pending[ACTION_CREATE] = is_paused(plan) ? 0 : count_shortfall(plan, &stats);
     plan->suspect = false;
     plan->updates++;
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
 }
 
 bool plan_suspect_all(struct plan *plan, lnw_ns now)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     plan->suspect = true;
     bool hurry = now >= plan->hurry_after;
     if (hurry)
         plan->hurry_after = time_add(now, plan->config->maintain_every);
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
     return hurry;
 }
 
 bool plan_has_pending(struct plan *plan, enum action action)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     bool pending = plan->pending[action] > 0;
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
     return pending;
 }
 
 /* The cursor goes round, so that a backlog starves no slot. */
 static struct slot *take_idle(struct plan *plan, enum action action)
 {
+    ASSERT_HELD(&plan->lock);
     struct table *table = slots_table(plan->slots);
     while (plan->pending[action] > 0) {
         plan->cursor[action] = plan->cursor[action] % table_count(table) + 1;
@@ -175,6 +173,7 @@ static struct slot *take_idle(struct plan *plan, enum action action)
 
 static struct slot *take_vacant(struct plan *plan)
 {
+    ASSERT_HELD(&plan->lock);
     size_t *missing = &plan->pending[ACTION_CREATE];
     struct slot *slot = *missing > 0 ? slots_take_vacant(plan->slots) : NULL;
     *missing = slot ? *missing - 1 : 0;
@@ -183,44 +182,44 @@ static struct slot *take_vacant(struct plan *plan)
 
 struct slot *plan_take(struct plan *plan, enum action action)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     struct slot *slot = action == ACTION_CREATE ? take_vacant(plan) : take_idle(plan, action);
     plan->preparing += slot && action != ACTION_EVICT;
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
     return slot;
 }
 
 size_t plan_take_shortfall(struct plan *plan)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     lnw_respool_stats stats;
     slots_stats(plan->slots, &stats);
     size_t missing = count_shortfall(plan, &stats);
     plan->pending[ACTION_CREATE] = 0;
     plan->preparing += missing;
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
     return missing;
 }
 
 void plan_finish(struct plan *plan, enum action action)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     plan->preparing -= action != ACTION_EVICT;
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
 }
 
 void plan_pause_creates(struct plan *plan)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     plan->paused_until = time_add(latest_time(plan), BACKOFF_LONGEST);
     plan->pending[ACTION_CREATE] = 0;
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
 }
 
 bool plan_may_create(struct plan *plan)
 {
-    pthread_mutex_lock(&plan->lock);
+    mutex_lock(&plan->lock);
     bool paused = is_paused(plan);
-    pthread_mutex_unlock(&plan->lock);
+    mutex_unlock(&plan->lock);
     return !paused;
 }

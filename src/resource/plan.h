@@ -27,7 +27,7 @@ struct plan {
     struct demand *demand;            /* fixed */
     struct hints *hints;              /* fixed */
 
-    alignas(CACHE_LINE) pthread_mutex_t lock; /* guards the rest; taken before the slots' lock */
+    alignas(CACHE_LINE) struct mutex lock; /* guards the rest */
     size_t pending[ACTION_COUNT];
     uint32_t cursor[ACTION_COUNT]; /* the slot that was last looked at for each */
     size_t preparing;              /* spares that are being made or checked */
@@ -40,7 +40,6 @@ struct plan {
 /* `plan` is all zero. */
 void plan_init(struct plan *plan, const lnw_respool_config *config, struct slots *slots,
                struct demand *demand, struct hints *hints);
-void plan_destroy(struct plan *plan);
 
 static inline bool plan_has_expired(struct plan *plan, struct slot *slot)
 {

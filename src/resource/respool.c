@@ -85,9 +85,7 @@ static void free_pool(struct maintenance *maintenance)
 {
     lnw_respool *pool = CONTAINER_OF(maintenance, lnw_respool, maintenance);
     loans_destroy(&pool->loans);
-    plan_destroy(&pool->plan);
     slots_destroy(&pool->slots);
-    sched_ref_destroy(&pool->sched);
     memory_free(pool, sizeof *pool);
 }
 

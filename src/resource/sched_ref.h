@@ -3,36 +3,31 @@
 #ifndef RESOURCE_SCHED_REF_H
 #define RESOURCE_SCHED_REF_H
 
-#include <pthread.h>
-
 #include <lanewheel/sched.h>
 
+#include "os/lock.h"
+
 struct sched_ref {
-    pthread_mutex_t lock;
+    struct mutex lock;
     lnw_sched *sched; /* the lock */
 };
 
 static inline void sched_ref_init(struct sched_ref *ref, lnw_sched *sched)
 {
-    pthread_mutex_init(&ref->lock, NULL);
+    mutex_init(&ref->lock, RANK_RESPOOL_SCHED);
     ref->sched = sched;
-}
-
-static inline void sched_ref_destroy(struct sched_ref *ref)
-{
-    pthread_mutex_destroy(&ref->lock);
 }
 
 /* The scheduler, or NULL. Unlock in either case. */
 static inline lnw_sched *sched_ref_lock(struct sched_ref *ref)
 {
-    pthread_mutex_lock(&ref->lock);
+    mutex_lock(&ref->lock);
     return ref->sched;
 }
 
 static inline void sched_ref_unlock(struct sched_ref *ref)
 {
-    pthread_mutex_unlock(&ref->lock);
+    mutex_unlock(&ref->lock);
 }
 
 static inline void sched_ref_clear(struct sched_ref *ref)

@@ -5,8 +5,6 @@
  * the backoff and the watchdog, so an outage costs the same however many wait. */
 #include "resource/slots.h"
 
-#include <assert.h>
-
 #include "os/clock.h"
 
 /* A waiter this old is handed its slot. A younger one is only woken, since a hand-off to a sleeper
@@ -24,7 +22,7 @@ void slots_init(struct slots *slots, const lnw_respool_config *config, lnw_ns wa
     slots->watchdog_at = time_add(now, watchdog_interval);
     slots->backoff.random = (uint64_t)now;
     slots->stats = (lnw_respool_stats){.name = config->name, .max = config->max};
-    pthread_mutex_init(&slots->lock, NULL);
+    mutex_init(&slots->lock, RANK_RESPOOL_SLOTS);
     list_init(&slots->queue);
     table_init(&slots->table, config->leak_backtrace ? SLOT_FRAMES : 0);
 }
@@ -32,40 +30,42 @@ void slots_init(struct slots *slots, const lnw_respool_config *config, lnw_ns wa
 void slots_destroy(struct slots *slots)
 {
     table_destroy(&slots->table);
-    pthread_mutex_destroy(&slots->lock);
 }
 
 static void lock(struct slots *slots)
 {
-    pthread_mutex_lock(&slots->lock);
+    mutex_lock(&slots->lock);
 }
 
 static void unlock(struct slots *slots)
 {
-    pthread_mutex_unlock(&slots->lock);
+    mutex_unlock(&slots->lock);
 }
 
-/* The limit. Down to settle_and_unlock(), each static function needs the lock. */
+/* The limit. */
 
 static bool has_room(const struct slots *slots)
 {
+    ASSERT_HELD(&slots->lock);
     return slots->size < slots->stats.max;
 }
 
 static bool has_excess(const struct slots *slots)
 {
+    ASSERT_HELD(&slots->lock);
     return slots->size - slots->shedding > slots->stats.max;
 }
 
 static size_t count_resources(const struct slots *slots)
 {
+    ASSERT_HELD(&slots->lock);
     return (size_t)(slots->stats.created - slots->stats.destroyed);
 }
 
 /* NULL when memory runs out. */
 static struct slot *take_vacant(struct slots *slots)
 {
-    assert(has_room(slots));
+    ASSERT(has_room(slots));
     struct slot *slot = slots->vacant ? slots->vacant : table_add(&slots->table);
     if (!slot)
         return NULL;
@@ -77,7 +77,8 @@ static struct slot *take_vacant(struct slots *slots)
 
 static void make_vacant(struct slots *slots, struct slot *slot)
 {
-    assert(state_of(slot_word(slot)) == SLOT_HELD && !slot_resource(slot));
+    ASSERT_HELD(&slots->lock);
+    ASSERT(state_of(slot_word(slot)) == SLOT_HELD && !slot_resource(slot));
     slot_move(slot, SLOT_VACANT, 0);
     slot->next_vacant = slots->vacant;
     slots->vacant = slot;
@@ -104,6 +105,7 @@ static void shed_excess(struct slots *slots)
  */
 static void enqueue(struct slots *slots, struct waiter *waiter)
 {
+    ASSERT_HELD(&slots->lock);
     struct list *later = waiter->has_queued ? slots->queue.next : &slots->queue;
     while (later != &slots->queue &&
            CONTAINER_OF(later, struct waiter, link)->since < waiter->since)
@@ -116,6 +118,7 @@ static void enqueue(struct slots *slots, struct waiter *waiter)
 
 static void dequeue(struct slots *slots, struct waiter *waiter, lnw_status status)
 {
+    ASSERT_HELD(&slots->lock);
     list_remove(&waiter->link);
     waiter->status = status;
     slots->stats.waiters--;
@@ -123,6 +126,7 @@ static void dequeue(struct slots *slots, struct waiter *waiter, lnw_status statu
 
 static struct waiter *first_waiter(const struct slots *slots)
 {
+    ASSERT_HELD(&slots->lock);
     return list_is_empty(&slots->queue) ? NULL
                                         : CONTAINER_OF(slots->queue.next, struct waiter, link);
 }
@@ -181,6 +185,7 @@ static void serve_queue(struct slots *slots)
  * If both missed the other, the waiter would sleep beside an idle resource. */
 static void update_has_waiters(struct slots *slots)
 {
+    ASSERT_HELD(&slots->lock);
     bool wanted = slots->stats.waiters || slots->size > slots->stats.max || slots_are_closed(slots);
     bool is_set = atomic_load_explicit(&slots->in_flight, memory_order_relaxed) & HAS_WAITERS;
     /* Acquire: sees what each call did before the release in try_leave_unlocked(). */
@@ -387,6 +392,7 @@ void slots_put_idle(struct slots *slots, struct slot *slot)
 
 void slots_empty(struct slots *slots, struct slot *slot, enum destroy_reason reason)
 {
+    ASSERT_NO_LOCKS();
     void *resource = slot_resource(slot);
     slot_fill(slot, NULL, LNW_NEVER, LNW_NEVER);
     slots->config->destroy(resource, slots->config->user);

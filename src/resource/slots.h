@@ -5,9 +5,8 @@
 #ifndef RESOURCE_SLOTS_H
 #define RESOURCE_SLOTS_H
 
-#include <pthread.h>
-
 #include "os/event.h"
+#include "os/lock.h"
 #include "resource/backoff.h"
 #include "resource/table.h"
 #include "util/list.h"
@@ -35,9 +34,9 @@ struct slots {
     const lnw_respool_config *config; /* fixed */
     lnw_ns watchdog_interval;         /* fixed */
 
-    alignas(CACHE_LINE) pthread_mutex_t lock; /* guards this group */
-    size_t size;                              /* slots that are not vacant */
-    size_t shedding;                          /* of those, being emptied to meet the limit */
+    alignas(CACHE_LINE) struct mutex lock; /* guards this group */
+    size_t size;                           /* slots that are not vacant */
+    size_t shedding;                       /* of those, being emptied to meet the limit */
     struct slot *vacant;
     struct list queue; /* of waiters */
     struct backoff backoff;

@@ -1,4 +1,4 @@
-foreach(name clock cpus file machine memory thread)
+foreach(name check clock cpus file machine memory thread)
     lanewheel_add_test(os_${name} SOURCES ${name}_test.c)
 endforeach()
 target_compile_definitions(os_cpus PRIVATE CGROUP_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/cgroups")
