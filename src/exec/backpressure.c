@@ -46,7 +46,7 @@ bool backpressure_ask(struct shared *shared, unsigned who)
         atomic_fetch_or_explicit(&shared->room_wanted, who, memory_order_seq_cst);
     for (unsigned i = 0; (is_news || who & ~(unsigned)ROOM_FOR_HOOK) && i < shared->stripe_count;
          i++)
-        lock_await_release(&shared->stripes[i].lock);
+        stripe_await_unlock(&shared->stripes[i]);
     return is_news;
 }
 
@@ -280,13 +280,13 @@ static struct stripe *stripe_with_oldest(struct shared *shared)
     lnw_ns earliest = LNW_NEVER;
     for (unsigned i = 0; i < shared->stripe_count; i++) {
         struct stripe *stripe = &shared->stripes[i];
-        lock_acquire(&stripe->ingress.admission.lock);
+        ingress_lock(&stripe->ingress);
         const struct extras *oldest = ingress_oldest(&stripe->ingress);
         if (oldest && oldest->accepted_at < earliest) {
             earliest = oldest->accepted_at;
             found = stripe;
         }
-        lock_release(&stripe->ingress.admission.lock);
+        ingress_unlock(&stripe->ingress);
     }
     return found;
 }
@@ -297,13 +297,13 @@ static struct extras *choose_oldest(struct shared *shared, struct stripe **its_s
     while ((*its_stripe = stripe_with_oldest(shared))) {
         struct ingress *ingress = &(*its_stripe)->ingress;
         uint8_t state = DROP_ALLOWED;
-        lock_acquire(&ingress->admission.lock);
+        ingress_lock(ingress);
         struct extras *oldest = ingress_oldest(ingress);
         /* It may have started meanwhile. */
         bool is_chosen = oldest && atomic_compare_exchange_strong_explicit(
                                        &oldest->drop_state, &state, DROP_CHOSEN,
                                        memory_order_relaxed, memory_order_relaxed);
-        lock_release(&ingress->admission.lock);
+        ingress_unlock(ingress);
         if (is_chosen)
             return oldest;
     }
@@ -333,10 +333,10 @@ static lnw_status displace(struct shared *shared, struct attempt *attempt)
         return status;
     }
     admission_exempt(&shared->admission);
-    lock_acquire(&stripe->ingress.admission.lock);
+    ingress_lock(&stripe->ingress);
     ingress_drop(&stripe->ingress, oldest, &shared->backpressure->full_allowance);
-    lock_release(&stripe->ingress.admission.lock);
-    pool_wake_all_roles(stripe->mailbox.pool);
+    ingress_unlock(&stripe->ingress);
+    pool_wake_all_roles(stripe_pool(stripe));
     return LNW_OK;
 }
 

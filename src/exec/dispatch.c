@@ -80,9 +80,9 @@ struct slice {
 static void set_polling(struct dispatcher *dispatcher, struct stripe *stripe, enum role role,
                         bool polls)
 {
-    if (!polls && stripe->poller[role] != &dispatcher->run)
+    if (!polls && stripe_poller(stripe, role) != &dispatcher->run)
         return;
-    stripe->poller[role] = polls ? &dispatcher->run : NULL;
+    stripe_set_poller(stripe, role, polls ? &dispatcher->run : NULL);
     atomic_store_explicit(&dispatcher->may_be_polling, polls, memory_order_relaxed);
 }
 
@@ -93,21 +93,21 @@ static void plan_wakes(struct slice *slice)
     struct worker_pool *pool = dispatcher->pool;
     if (!dispatcher->shared->has_threads)
         return;
-    if (is_searching(dispatcher) && slice->stripe->pace[slice->role].cost < LONG_CALLBACK &&
+    if (is_searching(dispatcher) && !pace_is_long(stripe_pace(slice->stripe, slice->role)) &&
         (dispatcher->now - dispatcher->busy_since < BEHIND_AFTER || !pool_has_any_work(pool) ||
          pool_all_holders(pool) >= dispatcher->shared->cpus))
         return;
     dispatcher_stop_searching(dispatcher);
-    slice->stripe->after_unlock |= AFTER_WAKE;
+    stripe_after_unlock(slice->stripe, AFTER_WAKE);
 }
 
 static bool is_fair(const struct slice *slice)
 {
-    const struct stripe *stripe = slice->stripe;
-    const struct pace *pace = &stripe->pace[ROLE_JOBS];
-    return pace_is_slow(pace) && (fair_has_backlog(&stripe->fair) ||
-                                  pace_is_congested(pace, queue_known(&stripe->jobs)) ||
-                                  pool_has(stripe->mailbox.pool, WORK_BACKLOG));
+    struct run_queue *queue = &slice->stripe->run_queue;
+    return run_queue_is_slow(queue) &&
+           (run_queue_has_backlog(queue) ||
+            pace_is_congested(run_queue_pace(queue), run_queue_known(queue)) ||
+            pool_has(slice->dispatcher->pool, WORK_BACKLOG));
 }
 
 static bool pick_one(struct slice *slice, bool has_memory, bool *is_shared)
@@ -117,15 +117,16 @@ static bool pick_one(struct slice *slice, bool has_memory, bool *is_shared)
     bool is_picked;
     if (slice->kind == WORK_TIMERS) {
         is_picked = pick_timer(pick);
-        *is_shared =
-            pace_is_worth_sharing(&stripe->pace[ROLE_TIMERS], queue_known(&stripe->due_timers));
+        *is_shared = pace_is_worth_sharing(stripe_pace(stripe, ROLE_TIMERS),
+                                           due_timers_known(&stripe->due_timers));
     } else if (slice->kind == WORK_BACKLOG) {
         is_picked = pick_backlogged(pick);
         *is_shared = true;
     } else {
         is_picked = has_memory && is_fair(slice) ? pick_new(pick) : pick_in_order(pick);
-        *is_shared = pace_is_worth_sharing(&stripe->pace[ROLE_JOBS],
-                                           queue_known(&stripe->jobs) + stripe->fair.count) ||
+        *is_shared = pace_is_worth_sharing(stripe_pace(stripe, ROLE_JOBS),
+                                           run_queue_known(&stripe->run_queue) +
+                                               run_queue_flows(&stripe->run_queue)) ||
                      (slice->service.pick.run->lane && slice->service.pick.run->lane->jobs.last);
     }
     return is_picked;
@@ -151,7 +152,7 @@ static void serve_timed_window(struct slice *slice, bool has_memory)
         serve_timer(service);
     else
         serve_job(service);
-    pace_note(&stripe->pace[slice->role], service->time, service->callbacks);
+    pace_note(stripe_pace(stripe, slice->role), service->time, service->callbacks);
     slice->charged += service->time;
     if (service->time >= LONG_CALLBACK * (lnw_ns)service->callbacks)
         counter_add(&slice->dispatcher->long_ends, service->callbacks);
@@ -166,7 +167,7 @@ static void serve_untimed_window(struct slice *slice, unsigned most)
     plan_wakes(slice);
     service->is_timed = false;
     if (slice->kind == WORK_TIMERS) {
-        for (; most > 0 && run->budget > 0 && stripe->poller[ROLE_TIMERS] == run &&
+        for (; most > 0 && run->budget > 0 && stripe_poller(stripe, ROLE_TIMERS) == run &&
                pick_timer(&service->pick);
              most--)
             serve_timer(service);
@@ -178,18 +179,8 @@ static void serve_untimed_window(struct slice *slice, unsigned most)
 
 static bool has_more(const struct slice *slice)
 {
-    struct stripe *stripe = slice->stripe;
-    if (slice->kind == WORK_BACKLOG)
-        return fair_has_backlog(&stripe->fair);
-    if (slice->kind == WORK_TIMERS)
-        return stripe->first_with_timers ||
-               (!stripe->is_starved && queue_known(&stripe->due_timers) > 0);
-    return (!stripe->is_starved && queue_known(&stripe->jobs) > 0) || fair_has_new(&stripe->fair) ||
-           (stripe->fair.count > 0 && !pace_is_slow(&stripe->pace[ROLE_JOBS])) ||
-           !list_is_empty(&stripe->urgent) || !list_is_empty(&stripe->interrupts) ||
-           stripe_has_pokes(stripe) ||
-           (stripe->lanes.by_key.resize_due && stripe_may_finish_resize(stripe)) ||
-           slice->dispatcher->run.has_submitted;
+    return stripe_has_more(slice->stripe, slice->kind) ||
+           (slice->kind == WORK_NEW && slice->dispatcher->run.has_submitted);
 }
 
 static bool must_give_way(const struct slice *slice)
@@ -197,7 +188,7 @@ static bool must_give_way(const struct slice *slice)
     struct worker_pool *pool = slice->dispatcher->pool;
     if (slice->kind == WORK_TIMERS || slice->is_owed)
         return false;
-    return slice->stripe->first_with_timers || pool_has(pool, WORK_TIMERS) ||
+    return due_timers_has_lanes(&slice->stripe->due_timers) || pool_has(pool, WORK_TIMERS) ||
            (slice->kind == WORK_BACKLOG && pool_has(pool, WORK_NEW));
 }
 
@@ -208,16 +199,16 @@ static bool catch_up(struct slice *slice, bool is_first)
     struct run *run = slice->service.pick.run;
     if (slice->kind == WORK_TIMERS) {
         if (is_first)
-            queue_refresh(&stripe->due_timers);
-        if (LIKELY(counter_read(&stripe->owed_jobs) == 0))
+            due_timers_refresh(&stripe->due_timers);
+        if (LIKELY(!stripe_owes_jobs(stripe)))
             return false;
     } else if (slice->kind == WORK_NEW) {
         /* Each refresh takes the submitters' cache line from them. */
-        uint64_t known = stripe->jobs.known;
-        if (is_first || counter_read(&stripe->ingress.urgent_until) > known ||
-            (run->has_submitted && queue_known(&stripe->jobs) == 0))
-            pick_refresh(stripe);
-        slice->dispatcher->arrivals += stripe->jobs.known - known;
+        uint64_t known = run_queue_known(&stripe->run_queue);
+        uint64_t known_until = run_queue_position(&stripe->run_queue) + known;
+        if (is_first || ingress_urgent_until(&stripe->ingress) > known_until ||
+            (run->has_submitted && known == 0))
+            slice->dispatcher->arrivals += stripe_refresh(stripe);
     }
     slice->dispatcher->has_fed_itself |= run->has_submitted;
     run->has_submitted = false;
@@ -232,25 +223,26 @@ static bool serve_window(struct slice *slice, unsigned most)
     struct dispatcher *dispatcher = slice->dispatcher;
     struct stripe *stripe = slice->stripe;
     struct run *run = &dispatcher->run;
-    struct pace *pace = &stripe->pace[slice->role];
-    struct run **poller = &stripe->poller[slice->role];
+    struct pace *pace = stripe_pace(stripe, slice->role);
     bool has_memory = stripe_maintain_relocking(stripe);
     if (slice->kind != WORK_BACKLOG) {
-        if (*poller && *poller != run)
+        struct run *poller = stripe_poller(stripe, slice->role);
+        if (poller && poller != run)
             return false;
         set_polling(dispatcher, stripe, slice->role, true);
     }
     bool has_more_events = catch_up(slice, most == 1);
     if (!has_memory)
-        stripe->deal_until = 0;
-    stripe->is_starved = slice->service.pick.lacked_nodes = false;
+        run_queue_forget_urgent(&stripe->run_queue);
+    stripe_set_out_of_memory(stripe, false);
+    slice->service.pick.lacked_nodes = false;
     slice->service.pick.now = dispatcher->now;
     run->clock_reuses = 0;
     atomic_store_explicit(&dispatcher->expects_quick_jobs,
                           slice->role == ROLE_JOBS && !pace_is_slow(pace), memory_order_relaxed);
 
     bool is_timed = slice->kind == WORK_TIMERS
-                        ? pace_is_worth_sharing(pace, queue_known(&stripe->due_timers))
+                        ? pace_is_worth_sharing(pace, due_timers_known(&stripe->due_timers))
                         : slice->kind == WORK_BACKLOG || pace_needs_timing(pace);
     bool is_untimed = false;
     if (run->budget <= 0 || (slice->kind != WORK_TIMERS && serve_interrupt(run))) {
@@ -262,25 +254,14 @@ static bool serve_window(struct slice *slice, unsigned most)
         is_untimed = true;
     }
     if (slice->service.pick.lacked_nodes && !has_memory)
-        stripe_starve(stripe);
+        stripe_set_out_of_memory(stripe, true);
 
     lnw_ns began = dispatcher->now;
     dispatcher->now = service_clock(run);
     /* A rescue has counted the window already. */
-    if (is_untimed && *poller == run)
+    if (is_untimed && stripe_poller(stripe, slice->role) == run)
         pace_note_untimed(pace, dispatcher->now - began, slice->service.callbacks);
     return run->budget > 0 && (has_more_events || has_more(slice));
-}
-
-/* The stripe's time is divided by its flows, so that each key has the same share wherever it is. */
-static void charge_stripe(struct slice *slice)
-{
-    struct stripe *stripe = slice->stripe;
-    lnw_ns least = atomic_load_explicit(&stripe->mailbox.pool->virtual_time, memory_order_relaxed) -
-                   STRIPE_LEEWAY;
-    lnw_ns time = atomic_load_explicit(&stripe->virtual_time, memory_order_relaxed);
-    time = MAX_OF(time, least) + slice->charged / (lnw_ns)MAX_OF(stripe->fair.count, 1);
-    atomic_store_explicit(&stripe->virtual_time, time, memory_order_relaxed);
 }
 
 static void after_jobs(struct run *run)
@@ -301,10 +282,10 @@ static void after_jobs(struct run *run)
 
 static struct service service_for(struct dispatcher *dispatcher)
 {
-    return (struct service){.pick.run = &dispatcher->run,
-                            .counting_stripe =
-                                dispatcher->number % dispatcher->shared->stripe_count,
-                            .slot = &dispatcher->slot};
+    struct shared *shared = dispatcher->shared;
+    struct stripe *home = &shared->stripes[dispatcher->number % shared->stripe_count];
+    return (struct service){
+        .pick.run = &dispatcher->run, .own_counters = &home->counters, .slot = &dispatcher->slot};
 }
 
 static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, enum work_kind kind,
@@ -317,12 +298,12 @@ static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, en
     int64_t least_budget = dispatcher->shared->has_threads ? 0 : run->budget - DRIVEN_SLICE;
     counter_add(&dispatcher->slices, 1);
     pool_watch(dispatcher->pool);
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     atomic_store_explicit(&dispatcher->serving, stripe, memory_order_relaxed);
     run->stripe = stripe;
     bool goes_on = true;
     for (unsigned most = 1; goes_on; most = MIN_OF(most * WINDOW_GROWTH, LARGEST_WINDOW)) {
-        if (slice.kind == WORK_BACKLOG && !pace_is_slow(&stripe->pace[ROLE_JOBS]))
+        if (slice.kind == WORK_BACKLOG && !run_queue_is_slow(&stripe->run_queue))
             slice.kind = WORK_NEW;
         goes_on = serve_window(&slice, most);
         if (goes_on &&
@@ -336,7 +317,7 @@ static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, en
         slice.service.callbacks = 0;
     }
     if (kind == WORK_BACKLOG)
-        charge_stripe(&slice);
+        stripe_charge(stripe, slice.charged, pool_virtual_time(dispatcher->pool) - STRIPE_LEEWAY);
     if (kind != WORK_TIMERS)
         stripe_reclaim_relocking(stripe);
     set_polling(dispatcher, stripe, slice.role, false);
@@ -361,7 +342,7 @@ static unsigned neediest_stripe(struct dispatcher *dispatcher)
     lnw_ns least = LNW_NEVER;
     for (unsigned index = first; index != NO_STRIPE;) {
         struct stripe *stripe = &dispatcher->shared->stripes[index];
-        lnw_ns time = atomic_load_explicit(&stripe->virtual_time, memory_order_relaxed);
+        lnw_ns time = stripe_virtual_time(stripe);
         least = MIN_OF(least, time);
         time -= stripe == dispatcher->run.stripe ? STRIPE_LEEWAY / 8 : 0;
         if (time < best_time) {
@@ -371,9 +352,8 @@ static unsigned neediest_stripe(struct dispatcher *dispatcher)
         unsigned next = pool_next_ready(pool, WORK_BACKLOG, index + 1);
         index = next > index ? next : NO_STRIPE;
     }
-    if (best != NO_STRIPE &&
-        least > atomic_load_explicit(&pool->virtual_time, memory_order_relaxed))
-        atomic_store_explicit(&pool->virtual_time, least, memory_order_relaxed);
+    if (best != NO_STRIPE)
+        pool_advance_virtual_time(pool, least);
     return best;
 }
 
@@ -489,16 +469,15 @@ bool dispatch_await_more(struct dispatcher *dispatcher)
 void dispatch_interrupts(struct dispatcher *dispatcher, struct stripe *stripe)
 {
     struct run *run = &dispatcher->run;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     run->stripe = stripe;
     for (bool has_more_events = true; has_more_events;) {
         has_more_events = key_handle_events(run);
         serve_room_hook(run);
-        stripe->after_unlock &= ~(unsigned)AFTER_INTERRUPT;
         while (serve_interrupt(run))
             continue;
         stripe_advertise(stripe);
-        stripe->after_unlock |= AFTER_WAKE;
+        stripe_after_unlock(stripe, AFTER_WAKE);
         stripe_relock(stripe);
     }
     stripe_unlock(stripe);
@@ -510,17 +489,18 @@ bool dispatch_timers_of(struct dispatcher *dispatcher, lnw_key key)
     struct stripe *stripe = run->stripe = stripe_of(dispatcher->shared, key);
     struct service service = service_for(dispatcher);
     bool has_memory = true;
-    lock_acquire(&stripe->lock);
-    queue_refresh(&stripe->due_timers);
+    stripe_lock(stripe);
+    due_timers_refresh(&stripe->due_timers);
     while (!pick_sort_timers(stripe) && has_memory)
         has_memory = stripe_maintain_relocking(stripe);
-    if (stripe->put_off_timer.task && stripe->put_off_timer.key == key && pick_timer(&service.pick))
+    const struct record *put_off = due_timers_peek_put_off(&stripe->due_timers);
+    if (put_off && put_off->key == key && pick_timer(&service.pick))
         serve_timer(&service);
     for (struct lane *lane; (lane = lane_find(&stripe->lanes, key, false)) && lane->timers.last;) {
         pick_lane_timer(run, lane);
         serve_timer(&service);
     }
-    bool is_sorted = queue_known(&stripe->due_timers) == 0;
+    bool is_sorted = due_timers_known(&stripe->due_timers) == 0;
     stripe_advertise(stripe);
     stripe_unlock(stripe);
     return is_sorted;
@@ -532,11 +512,11 @@ static struct stripe *try_lock_served(struct dispatcher *dispatcher)
     enum { TRIES = 64 };
     struct stripe *stripe = atomic_load_explicit(&dispatcher->serving, memory_order_relaxed);
     for (int tries = 0; stripe && tries < TRIES; tries++, cpu_relax()) {
-        if (lock_is_held(&stripe->lock) || !lock_try(&stripe->lock))
+        if (!stripe_try_lock(stripe))
             continue;
         if (atomic_load_explicit(&dispatcher->serving, memory_order_relaxed) == stripe)
             return stripe;
-        lock_release(&stripe->lock);
+        stripe_unlock(stripe);
         break;
     }
     return NULL;
@@ -545,10 +525,10 @@ static struct stripe *try_lock_served(struct dispatcher *dispatcher)
 static void dismiss_poller(struct dispatcher *dispatcher, struct stripe *stripe)
 {
     for (enum role role = 0; role < ROLES; role++) {
-        if (stripe->poller[role] != &dispatcher->run)
+        if (stripe_poller(stripe, role) != &dispatcher->run)
             continue;
         set_polling(dispatcher, stripe, role, false);
-        pace_note_untimed(&stripe->pace[role], LNW_MS(1), 1);
+        pace_note_untimed(stripe_pace(stripe, role), LNW_MS(1), 1);
     }
     stripe_listen(stripe);
 }
@@ -569,7 +549,7 @@ void dispatch_note_long_job(struct dispatcher *dispatcher)
     struct stripe *stripe = try_lock_served(dispatcher);
     if (!stripe)
         return;
-    pace_note_long(&stripe->pace[ROLE_JOBS]);
+    pace_note_long(stripe_pace(stripe, ROLE_JOBS));
     atomic_store_explicit(&dispatcher->expects_quick_jobs, false, memory_order_relaxed);
     stripe_advertise(stripe);
     stripe_unlock(stripe);
@@ -582,13 +562,9 @@ bool dispatch_note_blocked(struct dispatcher *dispatcher, uint64_t step)
     if (!stripe)
         return false;
     bool is_same = counter_read(&run->step) == step;
-    if (is_same && (run->lane || (stripe->direct == run && stripe->lanes.free_lanes.count > 0))) {
-        struct lane *lane = stripe_lane_of_run(run);
-        lane->was_blocked = true;
-        lane_set_stuck(&stripe->lanes, lane, true);
-        key_end_turn(lane);
-        key_review(stripe, lane);
-    }
+    if (is_same &&
+        (run->lane || (stripe_direct(stripe) == run && lane_table_spares(&stripe->lanes) > 0)))
+        key_set_blocked(stripe, stripe_lane_of_run(run));
     dismiss_poller(dispatcher, stripe);
     stripe_unlock(stripe);
     return is_same;

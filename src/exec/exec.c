@@ -113,18 +113,16 @@ static bool push_timer(void *self, lnw_key key, const lnw_task *task, struct tim
 {
     struct exec *exec = self;
     unsigned index = stripe_index_of(&exec->shared, key);
-    struct queue_writer *due = &exec->shared.stripes[index].due_timers_in;
-    if (!queue_reserve(due))
+    struct stripe *stripe = &exec->shared.stripes[index];
+    if (!due_timers_push(&stripe->due_timers, (struct record){key, task, timer, NULL}))
         return false;
-    *(struct record *)queue_push(due, sizeof(struct record)) =
-        (struct record){key, task, timer, NULL};
     exec->unpublished[index / 64] |= UINT64_C(1) << index % 64;
     return true;
 }
 
 static bool refill_for_timer(void *self, lnw_key key)
 {
-    return queue_refill(&stripe_of(&((struct exec *)self)->shared, key)->due_timers_in);
+    return due_timers_refill(&stripe_of(&((struct exec *)self)->shared, key)->due_timers);
 }
 
 static void wake_for_timers(struct worker_pool *pool)
@@ -144,11 +142,11 @@ static void publish_timers(void *self)
     for (unsigned word = 0; word < shared->worker_pools->words; word++) {
         for (uint64_t bits = exec->unpublished[word]; bits; bits &= bits - 1) {
             struct stripe *stripe = &shared->stripes[word * 64 + (unsigned)__builtin_ctzll(bits)];
-            queue_publish(&stripe->due_timers_in);
-            pool_mark_ready(stripe->mailbox.pool, WORK_TIMERS, stripe->mailbox.stripe);
-            if (unwoken && unwoken != stripe->mailbox.pool)
+            due_timers_publish(&stripe->due_timers);
+            stripe_mark_ready(stripe, WORK_TIMERS);
+            if (unwoken && unwoken != stripe_pool(stripe))
                 wake_for_timers(unwoken);
-            unwoken = stripe->mailbox.pool;
+            unwoken = stripe_pool(stripe);
         }
         exec->unpublished[word] = 0;
     }
@@ -227,9 +225,8 @@ void exec_halt(struct exec *exec)
 {
     struct shared *shared = &exec->shared;
     for (unsigned i = 0; i < shared->stripe_count; i++) {
-        lock_await_release(&shared->stripes[i].lock);
-        lock_await_release(&shared->stripes[i].ingress.admission.lock);
-        in_flight_await(&shared->stripes[i].ingress.in_flight);
+        stripe_await_unlock(&shared->stripes[i]);
+        ingress_await_calls(&shared->stripes[i].ingress);
     }
     if (!shared->has_threads)
         return;
@@ -314,21 +311,21 @@ bool exec_waits_for_time(struct exec *exec,
     struct stripe *stripe = exec->shared.stripes;
     struct lane_cursor cursor;
     bool waits = false;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     lane_cursor_open(&stripe->lanes, &cursor);
-    for (struct lane *lane; !waits && stripe->deadlines.count > 0 &&
+    for (struct lane *lane; !waits && stripe_has_deadlines(stripe) &&
                             (lane = lane_cursor_next(&stripe->lanes, &cursor));)
         /* Another lane may keep the time for a limit. */
         waits = (list_is_linked(&lane->deadline.link) || lane->wait == WAIT_LIMIT) &&
                 has_awaited_job(lane, is_awaited, context);
     lane_cursor_close(&cursor);
-    lock_release(&stripe->lock);
+    stripe_unlock(stripe);
     return waits;
 }
 
 bool exec_lacks_memory(struct exec *exec)
 {
-    return atomic_load_explicit(&exec->shared.stripes->lacks_memory, memory_order_relaxed);
+    return stripe_lacks_memory(exec->shared.stripes);
 }
 
 void exec_report(struct exec *exec, lnw_stats *stats)

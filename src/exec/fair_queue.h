@@ -1,5 +1,5 @@
-/* The order in which a stripe's keys take turns, and whether it is worth sorting jobs by key at
- * all. It follows fq_codel, and knows no clock, lock or thread.
+/* The order in which a stripe's keys take turns. It follows fq_codel, and knows no clock, lock or
+ * thread.
  *
  * A flow is a key that has a job to run. One that has had no turn yet goes first. The others go in
  * the order of their virtual time, which grows by the time that their callbacks take. */
@@ -12,10 +12,6 @@
 
 /* How long a flow's turn lasts, if it has that many jobs. */
 #define FAIR_QUANTUM LNW_US(200)
-
-/* Charged ahead for an unordered job, which may take any time. So until that ends, their flow goes
- * behind every key that has a backlog. */
-#define UNORDERED_DEPOSIT LNW_MS(100)
 
 enum { FLOW_KINDS = 32 };
 
@@ -69,6 +65,11 @@ struct flow *fair_take_backlogged(struct fair_queue *queue);
 /* For a flow that is not queued. `time` may be negative, to correct an estimate. */
 void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time);
 
+/* Unordered jobs are one flow with many turns at once. A turn may take any time, so the flow is
+ * queued again behind every key that has a backlog, and moves up when the time is known. */
+void fair_begin_shared_turn(struct fair_queue *queue, struct flow *flow);
+void fair_end_shared_turn(struct fair_queue *queue, struct flow *flow, lnw_ns time);
+
 static inline bool fair_has_new(const struct fair_queue *queue)
 {
     return !list_is_empty(&queue->batch) || !list_is_empty(&queue->arrivals);
@@ -83,33 +84,5 @@ static inline bool flow_is_queued(const struct flow *flow)
 {
     return list_is_linked(&flow->node.link);
 }
-
-/* What a stripe has learnt about the length of its callbacks. All zero says that they are quick. */
-struct pace {
-    lnw_ns cost;   /* of one. It rises at once and falls slowly */
-    lnw_ns excess; /* a leaky bucket of the time that they took beyond what quick ones would */
-};
-
-/* A callback this long outlasts the wake of another worker. */
-#define LONG_CALLBACK LNW_US(20)
-
-/* Callbacks that were timed closely. */
-void pace_note(struct pace *pace, lnw_ns time, uint64_t callbacks);
-/* A stretch of time with callbacks in it. That only makes the next ones be timed. */
-void pace_note_untimed(struct pace *pace, lnw_ns time, uint64_t callbacks);
-/* A callback that is known to have slept or computed for long, and is still at it. */
-void pace_note_long(struct pace *pace);
-
-/* Whether each callback should be timed, and not only a run of them. */
-bool pace_needs_timing(const struct pace *pace);
-
-/* Whether callbacks have long been slower than sorting them would be. */
-bool pace_is_slow(const struct pace *pace);
-
-/* Whether `backlog` callbacks would keep the one behind them waiting for too long. */
-bool pace_is_congested(const struct pace *pace, uint64_t backlog);
-
-/* Whether a second worker would gain more than its wake and the contention cost. */
-bool pace_is_worth_sharing(const struct pace *pace, uint64_t backlog);
 
 #endif

@@ -18,8 +18,11 @@ static void pass_empty_marks(struct flush_marks *marks)
     }
 }
 
-void flush_add(struct flush_marks *marks, struct flush_mark *mark, uint64_t live)
+void flush_add(struct flush_marks *marks, struct flush_mark *mark, int64_t lowest, int64_t highest,
+               uint64_t live)
 {
+    mark->lowest = lowest;
+    mark->highest = highest;
     mark->jobs = live - marks->jobs;
     marks->jobs = live;
     list_append(&marks->waiting, &mark->link);
@@ -55,15 +58,16 @@ static struct flush_mark *first_to_cover(struct flush_marks *marks, int64_t posi
     return mark_at(front);
 }
 
-void flush_note_ends(struct flush_marks *marks, int64_t position, uint64_t count)
+SLOW_PATH bool flush_note_ends(struct flush_marks *marks, int64_t position, uint64_t count)
 {
     struct flush_mark *mark = first_to_cover(marks, position);
     if (!mark)
-        return;
+        return false;
     mark->jobs -= count;
     marks->jobs -= count;
     if (mark->jobs == 0)
         pass_empty_marks(marks);
+    return marks->passed != NULL;
 }
 
 int64_t flush_span_end(struct flush_marks *marks, int64_t position)

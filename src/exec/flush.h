@@ -40,18 +40,39 @@ static inline bool flush_is_over(struct flush *flush)
     return atomic_load_explicit(&flush->marks_left, memory_order_acquire) == 0;
 }
 
-/* `mark` has its flush and its positions. `live` is all the stripe's jobs. */
-void flush_add(struct flush_marks *marks, struct flush_mark *mark, uint64_t live);
+/* `marks` is zeroed. */
+static inline void flush_marks_init(struct flush_marks *marks)
+{
+    list_init(&marks->waiting);
+}
+
+static inline bool flush_is_awaited(const struct flush_marks *marks)
+{
+    return marks->jobs > 0;
+}
+
+/* `mark` has its flush. It waits for the `live` jobs, which lie between the two positions. */
+void flush_add(struct flush_marks *marks, struct flush_mark *mark, int64_t lowest, int64_t highest,
+               uint64_t live);
 /* False if it has passed: then wait for `is_free`. */
 bool flush_remove(struct flush_marks *marks, struct flush_mark *mark);
 
-/* Counts the ends of jobs that the same marks cover, one of them at `position`. */
-void flush_note_ends(struct flush_marks *marks, int64_t position, uint64_t count);
+/* Counts the ends of jobs that the same marks cover, one of them at `position`. True if a
+ * mark has passed. */
+bool flush_note_ends(struct flush_marks *marks, int64_t position, uint64_t count);
 
 /* The last position that the same marks cover as this one. */
 int64_t flush_span_end(struct flush_marks *marks, int64_t position);
 
-/* With no lock held: tells the flushes of the marks that were taken from `passed`. */
+/* The marks that have passed since the last call. */
+static inline struct flush_mark *flush_take_passed(struct flush_marks *marks)
+{
+    struct flush_mark *passed = marks->passed;
+    marks->passed = NULL;
+    return passed;
+}
+
+/* With no lock held: tells their flushes. */
 void flush_announce(struct flush_mark *passed);
 
 #endif

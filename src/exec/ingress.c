@@ -5,11 +5,19 @@
 
 /* How often a worker looks at a lock that is held, in case its holder is about to leave. */
 enum { REARM_TRIES = 32 };
+enum { MOST_UNRECLAIMED = 1024 };
 
-void ingress_init(struct ingress *ingress)
+bool ingress_init(struct ingress *ingress, struct queue_reader *reader, lnw_pool *segments)
 {
     ingress->admission.lock.rank = RANK_INGRESS;
     list_init(&ingress->by_age);
+    return queue_init(&ingress->queue, reader, segments);
+}
+
+void ingress_await_calls(struct ingress *ingress)
+{
+    lock_await_release(&ingress->admission.lock);
+    in_flight_await(&ingress->in_flight);
 }
 
 void ingress_destroy(struct ingress *ingress)
@@ -20,7 +28,7 @@ void ingress_destroy(struct ingress *ingress)
 
 void ingress_configure(struct ingress *ingress, const lnw_config *config)
 {
-    lock_acquire(&ingress->admission.lock);
+    ingress_lock(ingress);
     if (!ingress->counts_keys)
         ingress->counting_since = ingress->queue.written;
     ingress->max_per_key = config->max_per_key;
@@ -29,7 +37,30 @@ void ingress_configure(struct ingress *ingress, const lnw_config *config)
     ingress->admission.flags &= (uint8_t)~INGRESS_TRACKS_ALL;
     if (ingress->counts_keys || config->hooks.capture)
         ingress->admission.flags |= INGRESS_TRACKS_ALL;
-    lock_release(&ingress->admission.lock);
+    ingress_unlock(ingress);
+}
+
+int64_t ingress_admit_caller_run(struct ingress *ingress)
+{
+    admission_take_credit(&ingress->admission);
+    return -(int64_t)++ingress->caller_runs;
+}
+
+void ingress_admit_close(struct ingress *ingress)
+{
+    ingress->closes++;
+    ingress_add_exempt_credit(ingress);
+    admission_take_credit(&ingress->admission);
+}
+
+uint64_t ingress_report(struct ingress *ingress, lnw_stats *stats)
+{
+    uint64_t admitted = ingress_admitted(ingress) - ingress->closes;
+    stats->accepted += admitted;
+    stats->caller_runs += ingress->caller_runs;
+    stats->skipped += counter_read(&ingress->skipped);
+    stats->refused += counter_read(&ingress->refused);
+    return admitted;
 }
 
 void garbage_free(struct garbage *garbage, lnw_pool *extras, lnw_pool *key_entries)
@@ -87,6 +118,14 @@ void ingress_list_ended(struct ingress *ingress, struct extras *extras)
         /* Release: hands the extras to ingress_reclaim(). */
     } while (!atomic_compare_exchange_weak_explicit(&ingress->ended, &top, extras,
                                                     memory_order_release, memory_order_relaxed));
+}
+
+bool ingress_takes_reclaim(struct ingress *ingress, bool is_idle)
+{
+    if (!is_idle && ingress->ended_count < MOST_UNRECLAIMED)
+        return false;
+    ingress->ended_count = 0;
+    return true;
 }
 
 void ingress_reclaim(struct ingress *ingress, struct garbage *garbage)
@@ -158,12 +197,18 @@ lnw_status ingress_check(struct ingress *ingress, const lnw_job *job, struct gar
     return key_is_full(ingress, job->key) ? LNW_EKEYFULL : LNW_OK;
 }
 
-void ingress_add_key(struct ingress *ingress, struct key_entry *entry, lnw_key key)
+struct key_entry *ingress_count_job(struct ingress *ingress, lnw_key key, struct key_entry **spare)
 {
-    entry->jobs = 0;
-    entry->cancelled_until = 0;
-    atomic_init(&entry->wants_room, false);
-    keymap_add(&ingress->keys, &entry->node, key);
+    struct key_entry *entry = ingress_find_key(ingress, key);
+    if (!entry) {
+        entry = *spare;
+        *spare = NULL;
+        entry->jobs = entry->cancelled_until = 0;
+        atomic_init(&entry->wants_room, false);
+        keymap_add(&ingress->keys, &entry->node, key);
+    }
+    entry->jobs++;
+    return entry;
 }
 
 bool ingress_register(struct ingress *ingress, struct extras *extras)

@@ -7,6 +7,8 @@
 #ifndef EXEC_INGRESS_H
 #define EXEC_INGRESS_H
 
+#include <lanewheel/stats.h>
+
 #include "exec/job.h"
 #include "util/admission.h"
 #include "util/in_flight.h"
@@ -58,8 +60,8 @@ struct garbage {
     struct keymap_node *key_entries;
 };
 
-/* `ingress` is zeroed. */
-void ingress_init(struct ingress *ingress);
+/* `ingress` is zeroed. `reader` becomes its queue's other end. False if out of memory. */
+bool ingress_init(struct ingress *ingress, struct queue_reader *reader, lnw_pool *segments);
 void ingress_destroy(struct ingress *ingress);
 void ingress_configure(struct ingress *ingress, const lnw_config *config);
 
@@ -70,7 +72,89 @@ static inline bool ingress_counts_keys(const lnw_config *config)
 
 void garbage_free(struct garbage *garbage, lnw_pool *extras, lnw_pool *key_entries);
 
+/* One past the position of the latest urgent job. It needs no lock. */
+static inline uint64_t ingress_urgent_until(const struct ingress *ingress)
+{
+    return counter_read(&ingress->urgent_until);
+}
+
+/* Counts a submit that did not answer LNW_OK. It needs no lock. */
+static inline void ingress_count_refusal(struct ingress *ingress, lnw_status status)
+{
+    atomic_fetch_add_explicit(status == LNW_EEXIST ? &ingress->skipped : &ingress->refused, 1,
+                              memory_order_relaxed);
+}
+
+FAST_PATH void ingress_lock(struct ingress *ingress)
+{
+    lock_acquire(&ingress->admission.lock);
+}
+
+FAST_PATH bool ingress_try_lock(struct ingress *ingress)
+{
+    return lock_try(&ingress->admission.lock);
+}
+
+FAST_PATH void ingress_unlock(struct ingress *ingress)
+{
+    lock_release(&ingress->admission.lock);
+}
+
+/* Waits for the calls that are still inside, before it is destroyed. */
+void ingress_await_calls(struct ingress *ingress);
+
 /* These are called under the lock. */
+
+/* The position that the next record gets. */
+static inline uint64_t ingress_position(const struct ingress *ingress)
+{
+    return ingress->queue.written;
+}
+
+/* The jobs so far, and closes of keys. Without the lock it may be stale. */
+static inline uint64_t ingress_admitted(const struct ingress *ingress)
+{
+    return counter_read(&ingress->admission.admitted);
+}
+
+/* With a reserved slot. A job must have taken its credit. */
+FAST_PATH void ingress_push(struct ingress *ingress, struct record record)
+{
+    *(struct record *)queue_push(&ingress->queue, sizeof record) = record;
+    queue_publish(&ingress->queue);
+}
+
+/* After a push: whether the stripe must be marked ready. If so, call ingress_set_notified(). */
+FAST_PATH bool ingress_must_notify(struct ingress *ingress)
+{
+    /* Seq_cst: see ingress_rearm(). */
+    return !atomic_load_explicit(&ingress->notified, memory_order_seq_cst);
+}
+
+static inline void ingress_set_notified(struct ingress *ingress)
+{
+    atomic_store_explicit(&ingress->notified, true, memory_order_relaxed);
+}
+
+/* Before an urgent job's push. */
+static inline void ingress_note_urgent(struct ingress *ingress)
+{
+    atomic_store_explicit(&ingress->urgent_until, ingress_position(ingress) + 1,
+                          memory_order_relaxed);
+}
+
+/* Adds a credit for a job that does not count against max_jobs. */
+static inline void ingress_add_exempt_credit(struct ingress *ingress)
+{
+    ingress->admission.allowed++;
+}
+
+/* Takes the credit of a job that runs on its caller, and returns its position. */
+int64_t ingress_admit_caller_run(struct ingress *ingress);
+void ingress_admit_close(struct ingress *ingress);
+
+/* Returns how many of the user's jobs it has admitted. */
+uint64_t ingress_report(struct ingress *ingress, lnw_stats *stats);
 
 /* Takes the jobs that have ended out of the tables. */
 void ingress_reclaim(struct ingress *ingress, struct garbage *garbage);
@@ -89,7 +173,8 @@ static inline struct key_entry *ingress_find_key(const struct ingress *ingress, 
     return (struct key_entry *)keymap_find(&ingress->keys, key);
 }
 
-void ingress_add_key(struct ingress *ingress, struct key_entry *entry, lnw_key key);
+/* Counts a job for its key. A key that had none takes `*spare`, which becomes NULL. */
+struct key_entry *ingress_count_job(struct ingress *ingress, lnw_key key, struct key_entry **spare);
 
 /* Enters a unique or droppable job in the tables. Returns whether it has replaced another. */
 bool ingress_register(struct ingress *ingress, struct extras *extras);
@@ -111,6 +196,19 @@ static inline bool extras_are_in_tables(const struct extras *extras)
 }
 
 void ingress_list_ended(struct ingress *ingress, struct extras *extras);
+
+/* Whether a worker should reclaim the ended jobs, as no submitter seems about to. */
+bool ingress_takes_reclaim(struct ingress *ingress, bool is_idle);
+
+static inline bool ingress_has_ended_jobs(const struct ingress *ingress)
+{
+    return ingress->ended_count > 0;
+}
+
+static inline bool ingress_is_notified(struct ingress *ingress)
+{
+    return atomic_load_explicit(&ingress->notified, memory_order_relaxed);
+}
 
 /* Asks for the stripe to be marked ready at the next submit. False if a submit in progress may have
  * missed that: look at the queue again later. */

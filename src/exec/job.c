@@ -26,7 +26,7 @@ void extras_poke(struct extras *extras)
 }
 
 /* The reason and the flags share a word, so either this finds the job watched, or the stripe finds
- * the reason after extras_watch() or extras_acknowledge(). */
+ * the reason after extras_watch() or mailbox_next(). */
 void extras_abort(struct extras *extras, lnw_why why)
 {
     uint8_t state = atomic_load_explicit(&extras->state, memory_order_relaxed);
@@ -54,25 +54,28 @@ bool extras_unwatch(struct extras *extras)
     return !(state & EXTRAS_POKED);
 }
 
-struct extras *mailbox_take(struct mailbox *mailbox)
+void mailbox_take(struct mailbox *mailbox)
 {
-    struct extras *earliest = NULL;
+    if (mailbox->taken)
+        return;
     /* Acquire: pairs with extras_poke(). */
     struct extras *latest = atomic_exchange_explicit(&mailbox->pokes, NULL, memory_order_acquire);
     for (struct extras *next; latest; latest = next) {
         next = latest->next_poked;
-        latest->next_poked = earliest;
-        earliest = latest;
+        latest->next_poked = mailbox->taken;
+        mailbox->taken = latest;
     }
-    return earliest;
 }
 
-struct extras *extras_acknowledge(struct extras *extras)
+struct extras *mailbox_next(struct mailbox *mailbox)
 {
-    struct extras *next = extras->next_poked;
+    struct extras *extras = mailbox->taken;
+    if (!extras)
+        return NULL;
+    mailbox->taken = extras->next_poked;
     /* Release: the link has been read before extras_poke() writes it again. */
     atomic_fetch_and_explicit(&extras->state, (uint8_t)~EXTRAS_POKED, memory_order_release);
-    return next;
+    return extras;
 }
 
 static bool escapes_drop(struct extras *extras)

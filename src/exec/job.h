@@ -23,6 +23,8 @@ struct record {
     struct extras *extras;
 };
 
+enum { RECORD_PREFETCH_DISTANCE = 16 };
+
 /* A job that has left the ingress. */
 struct job {
     struct record record;
@@ -34,6 +36,7 @@ struct mailbox {
     struct worker_pool *pool; /* constant */
     unsigned stripe;          /* constant */
     _Atomic(struct extras *) pokes;
+    struct extras *taken; /* the stripe's lock: pokes still to be read, the earliest first */
 };
 
 enum { EXTRAS_REASON = 7, EXTRAS_WATCHED = 8, EXTRAS_POKED = 16 };
@@ -186,14 +189,24 @@ void extras_abort(struct extras *extras, lnw_why why);
 /* From now on it can be poked. Look for a reason to end it afterwards. */
 void extras_watch(struct extras *extras, struct mailbox *mailbox);
 
-/* False if a poke is on its way: the extras must last until mailbox_take() has returned them. */
+/* False if a poke is on its way: the extras must last until mailbox_next() has returned them. */
 bool extras_unwatch(struct extras *extras);
 
-/* Takes the pokes, the earliest first, linked by `next_poked`. */
-struct extras *mailbox_take(struct mailbox *mailbox);
+static inline bool mailbox_has_taken(const struct mailbox *mailbox)
+{
+    return mailbox->taken != NULL;
+}
 
-/* Returns the next of those pokes. This one may be poked again. */
-struct extras *extras_acknowledge(struct extras *extras);
+static inline bool mailbox_has_pokes(struct mailbox *mailbox)
+{
+    return mailbox->taken || atomic_load_explicit(&mailbox->pokes, memory_order_relaxed);
+}
+
+/* Takes the pokes so far, unless some that it took before are left. */
+void mailbox_take(struct mailbox *mailbox);
+
+/* The next of those, or NULL. The job may be poked again. */
+struct extras *mailbox_next(struct mailbox *mailbox);
 
 /* With no lock held, as a worker takes the job. False if it has been dropped instead. */
 bool extras_begin(struct extras *extras);

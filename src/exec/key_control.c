@@ -12,12 +12,11 @@ lnw_ticket key_defer(struct run *run)
     struct stripe *stripe = run->stripe;
     if (run->ticket.id)
         return run->ticket;
-    lock_acquire(&stripe->lock);
-    struct lane *lane = stripe_lane_of_run(run);
-    lane->wait = WAIT_DEFERRED;
-    lane->ticket = ++stripe->tickets * TICKET_SERIAL + (run->is_unordered ? TICKET_UNORDERED : 0) +
-                   stripe->mailbox.stripe;
-    run->ticket = (lnw_ticket){run->key, lane->ticket};
+    stripe_lock(stripe);
+    uint64_t id = stripe_next_ticket(stripe) * TICKET_SERIAL +
+                  (run->is_unordered ? TICKET_UNORDERED : 0) + stripe_index(stripe);
+    key_set_deferred(stripe_lane_of_run(run), id);
+    run->ticket = (lnw_ticket){run->key, id};
     stripe_unlock(stripe);
     return run->ticket;
 }
@@ -25,7 +24,7 @@ lnw_ticket key_defer(struct run *run)
 bool key_is_interrupted(struct run *run)
 {
     struct stripe *stripe = run->stripe;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     lnw_why why = key_abort_reason(stripe, run->lane, &run->job);
     stripe_unlock(stripe);
     if (why == WHY_UNDECIDED && phase_of(stripe->shared) != PHASE_RUNNING)
@@ -42,17 +41,9 @@ lnw_status key_complete(struct shared *shared, lnw_ticket ticket, lnw_next resul
     if (index >= shared->stripe_count)
         return LNW_ESTALE;
     struct stripe *stripe = &shared->stripes[index];
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     struct lane *lane = lane_find(&stripe->lanes, ticket.key, ticket.id & TICKET_UNORDERED);
-    bool is_valid = lane && (lane->wait == WAIT_DEFERRED || lane->wait == WAIT_PENDING) &&
-                    lane->ticket == ticket.id;
-    if (is_valid && lane->wait == WAIT_DEFERRED) {
-        lane->wait = WAIT_COMPLETED;
-        lane->completion = result;
-    } else if (is_valid) {
-        key_conclude(stripe, lane, result);
-        key_review(stripe, lane);
-    }
+    bool is_valid = lane && key_set_completed(stripe, lane, ticket.id, result);
     stripe_leave(stripe);
     return is_valid ? LNW_OK : LNW_ESTALE;
 }
@@ -60,7 +51,7 @@ lnw_status key_complete(struct shared *shared, lnw_ticket ticket, lnw_next resul
 /* Returns the key's lane with the stripe locked, or NULL if out of memory. */
 static struct lane *lock_lane(struct stripe *stripe, lnw_key key)
 {
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     for (;;) {
         bool has_memory = stripe_maintain_relocking(stripe);
         struct lane *lane = stripe_open_lane(stripe, key, false);
@@ -78,21 +69,21 @@ static struct lane *lock_lane_and_ingress(struct stripe *stripe, lnw_key key)
 {
     struct ingress *ingress = &stripe->ingress;
     for (;;) {
-        lock_acquire(&stripe->lock);
+        stripe_lock(stripe);
         bool has_memory = stripe_maintain_relocking(stripe);
         stripe_unlock(stripe);
-        lock_acquire(&ingress->admission.lock);
+        ingress_lock(ingress);
         if (!queue_reserve(&ingress->queue)) {
-            lock_release(&ingress->admission.lock);
+            ingress_unlock(ingress);
             if (!queue_refill(&ingress->queue))
                 return NULL;
             continue;
         }
-        lock_acquire(&stripe->lock);
+        stripe_lock(stripe);
         struct lane *lane = stripe_open_lane(stripe, key, false);
         if (lane)
             return lane;
-        lock_release(&ingress->admission.lock);
+        ingress_unlock(ingress);
         stripe_unlock(stripe);
         if (!has_memory)
             return NULL;
@@ -100,18 +91,15 @@ static struct lane *lock_lane_and_ingress(struct stripe *stripe, lnw_key key)
 }
 
 /* The key's queued jobs are not searched for. They meet the lane as they come up, and the record
- * behind them lets it go. This lets go of both locks. */
-static void cancel_up_to(struct stripe *stripe, struct lane *lane, struct record record)
+ * behind them lets it go. This lets go of the ingress, and returns the position after the record.
+ */
+static uint64_t push_cancel_and_unlock(struct ingress *ingress, struct record record)
 {
-    struct ingress *ingress = &stripe->ingress;
     ingress_note_cancel(ingress, record.key);
-    *(struct record *)queue_push(&ingress->queue, sizeof record) = record;
-    queue_publish(&ingress->queue);
-    lane->cancelled_until = ingress->queue.written;
-    lock_release(&ingress->admission.lock);
-    key_end_turn(lane);
-    key_review(stripe, lane);
-    stripe_leave(stripe);
+    ingress_push(ingress, record);
+    uint64_t position = ingress_position(ingress);
+    ingress_unlock(ingress);
+    return position;
 }
 
 lnw_status key_cancel_jobs(struct shared *shared, lnw_key key)
@@ -120,8 +108,10 @@ lnw_status key_cancel_jobs(struct shared *shared, lnw_key key)
     struct lane *lane = lock_lane_and_ingress(stripe, key);
     if (!lane)
         return LNW_ENOMEM;
-    stripe->markers++;
-    cancel_up_to(stripe, lane, (struct record){.key = key});
+    run_queue_count_marker(&stripe->run_queue, 1);
+    key_set_cancelled(stripe, lane,
+                      push_cancel_and_unlock(&stripe->ingress, (struct record){.key = key}));
+    stripe_leave(stripe);
     return LNW_OK;
 }
 
@@ -178,12 +168,10 @@ lnw_status key_close(struct shared *shared, lnw_key key, void (*last)(void *), v
         return LNW_ENOMEM;
     }
     atomic_fetch_add_explicit(&shared->closes, 1, memory_order_relaxed);
-    stripe->ingress.closes++;
-    stripe->ingress.admission.allowed++;
-    admission_take_credit(&stripe->ingress.admission);
-    lane->is_paused = false;
-    key_recover(stripe, lane);
-    cancel_up_to(stripe, lane, (struct record){key, &close_task, extras, extras});
+    ingress_admit_close(&stripe->ingress);
+    struct record close = {key, &close_task, extras, extras};
+    key_set_closed(stripe, lane, push_cancel_and_unlock(&stripe->ingress, close));
+    stripe_leave(stripe);
     return LNW_OK;
 }
 
@@ -197,50 +185,42 @@ lnw_status key_pause(struct shared *shared, lnw_key key)
     struct lane *lane = lock_lane(stripe, key);
     if (!lane)
         return LNW_ENOMEM;
-    lane->is_paused = true;
-    lane_set_stuck(&stripe->lanes, lane, true);
-    key_end_turn(lane);
-    key_review(stripe, lane);
+    key_set_paused(stripe, lane);
     stripe_leave(stripe);
     return LNW_OK;
 }
 
-void key_resume(struct shared *shared, lnw_key key)
+static void change_lane_if_any(struct shared *shared, lnw_key key,
+                               void (*change)(struct stripe *stripe, struct lane *lane))
 {
     struct stripe *stripe = stripe_of(shared, key);
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     struct lane *lane = lane_find(&stripe->lanes, key, false);
-    if (lane && lane->is_paused) {
-        lane->is_paused = false;
-        if (lane->wait == WAIT_NOTHING)
-            key_recover(stripe, lane);
-        key_review(stripe, lane);
-    }
+    if (lane)
+        change(stripe, lane);
     stripe_leave(stripe);
+}
+
+void key_resume(struct shared *shared, lnw_key key)
+{
+    change_lane_if_any(shared, key, key_end_pause);
 }
 
 void key_retry_now(struct shared *shared, lnw_key key)
 {
-    struct stripe *stripe = stripe_of(shared, key);
-    lock_acquire(&stripe->lock);
-    struct lane *lane = lane_find(&stripe->lanes, key, false);
-    if (lane && lane->wait == WAIT_RETRY) {
-        lane->wait = WAIT_NOTHING;
-        key_review(stripe, lane);
-    }
-    stripe_leave(stripe);
+    change_lane_if_any(shared, key, key_end_backoff);
 }
 
 bool key_is_stuck(struct stripe *stripe, lnw_key key)
 {
     if (!lane_may_be_stuck(&stripe->lanes, key))
         return false;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     struct lane *lane = lane_find(&stripe->lanes, key, false);
     bool is_stuck = lane && lane->is_stuck;
     if (is_stuck)
         lane->wants_room = true;
-    lock_release(&stripe->lock);
+    stripe_unlock(stripe);
     return is_stuck;
 }
 
@@ -248,7 +228,7 @@ void keys_review(struct shared *shared)
 {
     for (unsigned i = 0; i < shared->stripe_count; i++) {
         struct stripe *stripe = &shared->stripes[i];
-        lock_acquire(&stripe->lock);
+        stripe_lock(stripe);
         key_review_all_relocking(stripe);
         stripe_leave(stripe);
     }

@@ -56,8 +56,8 @@ static struct permit_request request_for(struct shared *shared, struct extras *e
 
 static void note_effects(struct stripe *stripe, struct limit_effects effects)
 {
-    stripe->after_unlock |=
-        (effects.poked ? AFTER_POKES : 0) | (effects.resize_due ? AFTER_LIMIT_RESIZE : 0);
+    stripe_after_unlock(stripe, (effects.poked ? AFTER_POKES : 0) |
+                                    (effects.resize_due ? AFTER_LIMIT_RESIZE : 0));
 }
 
 /* Gives back whatever the job has from its limits. */
@@ -115,7 +115,7 @@ static void queue_interrupt(struct stripe *stripe, struct lane *lane)
     set_deadline(stripe, lane, LNW_NEVER);
     lane->interrupt = INTERRUPT_QUEUED;
     list_append(&stripe->interrupts, &lane->first.record.extras->waiting_link);
-    stripe->after_unlock |= AFTER_INTERRUPT;
+    stripe_after_unlock(stripe, AFTER_INTERRUPT);
 }
 
 /* Returns when to ask the limit again. */
@@ -177,15 +177,6 @@ static bool job_can_go(const struct stripe *stripe, struct lane *lane)
            end_reason(stripe, lane, head) != WHY_UNDECIDED;
 }
 
-static void dequeue(struct stripe *stripe, struct lane *lane)
-{
-    if (lane->is_urgent)
-        list_remove(&lane->flow.node.link);
-    else
-        fair_remove(&stripe->fair, &lane->flow);
-    lane->is_urgent = false;
-}
-
 /* A release, or an attempt that has a permit set aside, should not wait for a whole round. */
 static bool is_pressing(const struct lane *lane)
 {
@@ -194,57 +185,40 @@ static bool is_pressing(const struct lane *lane)
            (lane->progress.why != WHY_UNDECIDED || (extras && extras->permit.is_sought));
 }
 
-typedef void flow_adder(struct fair_queue *queue, struct flow *flow);
-
-static void enqueue(struct stripe *stripe, struct lane *lane, flow_adder *add)
+static void enqueue(struct stripe *stripe, struct lane *lane, enum queueing why)
 {
-    lane->is_urgent = lane->urgent_jobs > 0;
-    if (pace_is_slow(&stripe->pace[ROLE_JOBS]) && !stripe->shared->is_virtual)
+    if (run_queue_is_slow(&stripe->run_queue) && !stripe->shared->is_virtual)
         lane->flow.kind = flow_kind_of(lane_head(lane)->record.task);
-    if (lane->is_urgent)
-        list_append(&stripe->urgent, &lane->flow.node.link);
-    else if (lane->owes_job)
-        fair_add_as_new(&stripe->fair, &lane->flow);
-    else if (!pace_is_slow(&stripe->pace[ROLE_JOBS]))
-        fair_add_untimed(&stripe->fair, &lane->flow);
-    else
-        (is_pressing(lane) ? fair_add_as_new : add)(&stripe->fair, &lane->flow);
+    if (lane->owes_job)
+        why = QUEUE_FIRST;
+    else if (is_pressing(lane))
+        why = QUEUE_PRESSING;
+    run_queue_add_lane(&stripe->run_queue, lane, why);
 }
 
 static void set_owes_job(struct stripe *stripe, struct lane *lane, bool owes)
 {
-    /* Seq_cst: see stripe_has_interruptible(). */
     if (lane->owes_job != owes)
-        atomic_fetch_add_explicit(&stripe->owed_jobs, owes ? 1 : (uint64_t)-1,
-                                  memory_order_seq_cst);
+        stripe_count_owed_job(stripe, owes ? 1 : -1);
     lane->owes_job = owes;
 }
 
-static void list_timers(struct stripe *stripe, struct lane *lane)
-{
-    lane->has_listed_timers = true;
-    lane->next_with_timers = NULL;
-    *(stripe->first_with_timers ? &stripe->last_with_timers->next_with_timers
-                                : &stripe->first_with_timers) = lane;
-    stripe->last_with_timers = lane;
-}
-
-static void requeue(struct stripe *stripe, struct lane *lane, flow_adder *add)
+static void requeue(struct stripe *stripe, struct lane *lane, enum queueing queueing)
 {
     bool can_go = job_can_go(stripe, lane);
     if (flow_is_queued(&lane->flow) && (!can_go || lane->is_urgent != (lane->urgent_jobs > 0)))
-        dequeue(stripe, lane);
+        run_queue_remove_lane(&stripe->run_queue, lane);
     if (!can_go)
         set_owes_job(stripe, lane, false);
     if (lane->is_running)
         return;
     if (can_go && !flow_is_queued(&lane->flow) && !lane->missed_turn)
-        enqueue(stripe, lane, add);
+        enqueue(stripe, lane, queueing);
     if (lane->timers.last && !lane->has_listed_timers && !lane->owes_job)
-        list_timers(stripe, lane);
+        due_timers_list_lane(&stripe->due_timers, lane);
 }
 
-void key_recover(struct stripe *stripe, struct lane *lane)
+static void recover(struct stripe *stripe, struct lane *lane)
 {
     lane_set_stuck(&stripe->lanes, lane, false);
     if (!lane->wants_room)
@@ -252,19 +226,19 @@ void key_recover(struct stripe *stripe, struct lane *lane)
     lane->wants_room = false;
     /* A worker passes this on at the end of a slice. */
     atomic_store_explicit(&stripe->shared->key_has_recovered, true, memory_order_seq_cst);
-    pool_mark_ready(stripe->mailbox.pool, WORK_NEW, stripe->mailbox.stripe);
+    stripe_mark_ready(stripe, WORK_NEW);
 }
 
 static bool is_needed(const struct stripe *stripe, struct lane *lane)
 {
     if (lane->is_running || lane_head(lane) || lane->timers.last || lane->has_listed_timers ||
-        stripe->jobs.taken < lane->cancelled_until)
+        run_queue_position(&stripe->run_queue) < lane->cancelled_until)
         return true;
     return (lane->is_paused || lane->is_handed_back) &&
            !atomic_load_explicit(&stripe->shared->jobs_are_finished, memory_order_relaxed);
 }
 
-static void review(struct stripe *stripe, struct lane *lane, flow_adder *add)
+static void review(struct stripe *stripe, struct lane *lane, enum queueing queueing)
 {
     ASSERT_HELD(&stripe->lock);
     struct job *head = lane_head(lane);
@@ -279,17 +253,17 @@ static void review(struct stripe *stripe, struct lane *lane, flow_adder *add)
         if (UNLIKELY(lane->is_paused || lane->was_blocked))
             give_up_grant(stripe, lane);
     }
-    requeue(stripe, lane, add);
+    requeue(stripe, lane, queueing);
     if (!is_needed(stripe, lane)) {
         set_deadline(stripe, lane, LNW_NEVER);
-        key_recover(stripe, lane);
+        recover(stripe, lane);
         lane_free(&stripe->lanes, lane);
     }
 }
 
 void key_review(struct stripe *stripe, struct lane *lane)
 {
-    review(stripe, lane, fair_add);
+    review(stripe, lane, QUEUE_READY);
 }
 
 void key_review_all_relocking(struct stripe *stripe)
@@ -309,9 +283,7 @@ bool key_add_job(struct stripe *stripe, struct lane *lane, const struct job *job
 {
     bool is_urgent = record_is_urgent(&job->record);
     bool changes_nothing = (lane->first.record.task || lane->jobs.last) && !is_urgent;
-    bool added = line_append(&stripe->lanes, &lane->jobs, job);
-    stripe->in_lines += added;
-    lane->flow.backlog += added;
+    bool added = lane_append_job(&stripe->lanes, lane, job);
     /* A cancel's lane lasts until its marker comes up, so the jobs before that cannot wait for the
      * lane to go. An idle lane holds one without an entry. */
     if (UNLIKELY(!added) && !lane_head(lane) && !lane->is_running) {
@@ -325,24 +297,42 @@ bool key_add_job(struct stripe *stripe, struct lane *lane, const struct job *job
     return added;
 }
 
+/* Has a worker that runs the lane's jobs without the lock come back for it. */
+static void end_turn(struct lane *lane)
+{
+    atomic_store_explicit(&lane->ends_turn, true, memory_order_relaxed);
+}
+
 bool key_add_timer(struct stripe *stripe, struct lane *lane, const struct record *timer)
 {
     bool added = line_append(&stripe->lanes, &lane->timers, &(struct job){*timer, 0});
-    key_end_turn(lane);
+    end_turn(lane);
     key_review(stripe, lane);
     return added;
 }
 
-void key_leave_after_job(struct stripe *stripe, struct lane *lane)
+static void leave_after_job(struct stripe *stripe, struct lane *lane)
 {
     lane->is_running = false;
-    review(stripe, lane, fair_add_again);
+    review(stripe, lane, QUEUE_AGAIN);
+}
+
+SLOW_PATH void key_leave_after_job(struct run *run)
+{
+    struct lane *lane = run_take_lane(run);
+    if (run->progress.why == LNW_END_DONE && !run->progress.has_been_delayed && !lane->is_paused &&
+        !lane->was_blocked)
+        recover(run->stripe, lane);
+    lane->was_blocked = false;
+    leave_after_job(run->stripe, lane);
 }
 
 /* A key whose timers keep coming would never run its job. So after it has missed a turn, its timers
  * wait for that job, but only until the next tick: no worker for jobs may be free. */
-void key_leave_after_timer(struct stripe *stripe, struct lane *lane)
+void key_leave_after_timer(struct run *run)
 {
+    struct stripe *stripe = run->stripe;
+    struct lane *lane = run_take_lane(run);
     lane->is_running = false;
     if (UNLIKELY(lane->missed_turn) && job_can_go(stripe, lane)) {
         set_owes_job(stripe, lane, true);
@@ -364,14 +354,7 @@ static void dispose(struct run *run, struct extras *extras)
         run->has_room_key = true;
         run->room_key = entry->node.key;
     }
-    if (extras_are_in_tables(extras)) {
-        ingress_list_ended(&stripe->ingress, extras);
-        return;
-    }
-    extras->group = NULL; /* it has no reference to give up */
-    extras->next_ended = stripe->freed_extras;
-    stripe->freed_extras = extras;
-    stripe->after_unlock |= AFTER_ENDS;
+    stripe_free_extras(stripe, extras);
 }
 
 /* In this order, whoever takes the job's room finds its key's count gone, and whoever its group
@@ -382,7 +365,7 @@ void key_finish_extras(struct run *run)
     struct extras *extras = run->job.record.extras;
     struct member member = {extras->group, extras->group ? extras->group_index : 0};
     _Atomic(size_t) *allowance = extras->allowance;
-    stripe->ended_as[WHY_UNDECIDED] += extras->closes_key;
+    lnw_why counted_as = extras->closes_key ? WHY_UNDECIDED : run->progress.why;
     if (extras->is_watched && member.group)
         group_unwatch(member.group, extras);
     extras->has_ended = true;
@@ -393,22 +376,17 @@ void key_finish_extras(struct run *run)
         atomic_fetch_sub_explicit(allowance, 1, memory_order_release);
         admission_end_exempt(&stripe->shared->admission);
     }
-    admission_count_end(&stripe->ended);
+    counters_add_end(&stripe->counters, counted_as);
     lnw_end end = {run->call.key, run->progress.why, run->progress.attempts, run->call.sched};
-    if (member.group && group_finish(member, &end, run->job.record.arg)) {
-        ASSERT(!stripe->announced_group);
-        stripe->announced_group = member.group;
-        stripe->after_unlock |= AFTER_ENDS;
-    }
+    if (member.group && group_finish(member, &end, run->job.record.arg))
+        stripe_announce_group(stripe, member.group);
 }
 
 /* Events. */
 
-static void handle_poke(struct run *run)
+static void handle_poke(struct run *run, struct extras *extras)
 {
     struct stripe *stripe = run->stripe;
-    struct extras *extras = stripe->poked;
-    stripe->poked = extras_acknowledge(extras);
     if (extras->has_ended) {
         dispose(run, extras);
         return;
@@ -440,12 +418,13 @@ static bool handle_deadlines(struct stripe *stripe)
 bool key_handle_events(struct run *run)
 {
     struct stripe *stripe = run->stripe;
-    if (UNLIKELY(stripe_has_pokes(stripe)) && !stripe->poked)
-        stripe->poked = mailbox_take(&stripe->mailbox);
-    for (int i = 0; i < EVENTS_PER_HOLD && stripe->poked && !run->has_room_key; i++)
-        handle_poke(run);
-    bool has_more = stripe->deadlines.count > 0 && handle_deadlines(stripe);
-    return has_more || stripe->poked;
+    struct mailbox *mailbox = &stripe->mailbox;
+    if (UNLIKELY(mailbox_has_pokes(mailbox)))
+        mailbox_take(mailbox);
+    for (int i = 0; i < EVENTS_PER_HOLD && mailbox_has_taken(mailbox) && !run->has_room_key; i++)
+        handle_poke(run, mailbox_next(mailbox));
+    bool has_more = stripe_has_deadlines(stripe) && handle_deadlines(stripe);
+    return has_more || mailbox_has_taken(mailbox);
 }
 
 /* Attempts. */
@@ -470,7 +449,6 @@ static struct lane *keep_job(struct run *run)
 bool key_take_job(struct run *run, struct lane *lane)
 {
     struct stripe *stripe = run->stripe;
-    lane->is_urgent = false;
     if (UNLIKELY(lane->is_running || (lane->timers.last && !lane->owes_job))) {
         lane->missed_turn = true;
         return false;
@@ -480,18 +458,12 @@ bool key_take_job(struct run *run, struct lane *lane)
         set_deadline(stripe, lane, LNW_NEVER);
     }
     if (!lane->first.record.task) {
-        lane->first = line_take(&stripe->lanes, &lane->jobs);
+        lane->first = lane_take_job(&stripe->lanes, lane);
         lane->progress = PROGRESS_NONE;
-        stripe->in_lines--;
-        lane->flow.backlog--;
     }
-    run->job = lane->first;
-    run->progress = lane->progress;
-    run->key = lane->node.key;
-    run->is_unordered = lane->is_unordered;
-    run->lane = lane;
+    run_load(run, lane->first, lane->progress);
+    run_set_lane(run, lane);
     clear_first(lane);
-    lane->is_running = true;
     atomic_store_explicit(&lane->ends_turn, false, memory_order_relaxed);
     return true;
 }
@@ -509,7 +481,7 @@ static bool take_permits(struct run *run)
     struct stripe *stripe = run->stripe;
     struct extras *extras = run->job.record.extras;
     struct permit_request request = request_for(stripe->shared, extras);
-    struct free_list *nodes = &stripe->lanes.free_lanes;
+    struct free_list *nodes = lane_table_nodes(&stripe->lanes);
     enum permit_answer answer = permit_take(&request, run->job.record.task, nodes);
     if (answer == PERMIT_REFUSED && !extras->is_watched) {
         watch(stripe, extras);
@@ -524,8 +496,7 @@ static bool take_permits(struct run *run)
         leave_limits(stripe, extras);
         lane->retry_at = round_up(stripe, timers_now(stripe->shared->timers) + 1);
     }
-    key_leave_after_job(stripe, lane);
-    run->lane = NULL;
+    leave_after_job(stripe, run_take_lane(run));
     return false;
 }
 
@@ -534,8 +505,7 @@ static void arm_interrupt(struct run *run)
     struct stripe *stripe = run->stripe;
     struct lane *lane = keep_job(run);
     lane->interrupt = INTERRUPT_ARMED;
-    /* Seq_cst: see stripe_has_interruptible(). */
-    atomic_fetch_add_explicit(&stripe->interruptible, 1, memory_order_seq_cst);
+    stripe_count_interruptible(stripe, 1);
     set_deadline(stripe, lane, round_up(stripe, run->timeout_at));
     watch(stripe, run->job.record.extras);
     key_review(stripe, lane);
@@ -568,14 +538,15 @@ static void disarm_interrupt(struct stripe *stripe, struct lane *lane)
     if (lane->interrupt == INTERRUPT_QUEUED)
         list_remove(&lane->first.record.extras->waiting_link);
     lane->interrupt = INTERRUPT_NONE;
-    counter_add(&stripe->interruptible, (uint64_t)-1);
+    stripe_count_interruptible(stripe, -1);
 }
 
 struct lane *key_begin_interrupt(struct stripe *stripe)
 {
-    if (list_is_empty(&stripe->interrupts))
+    struct list *interrupts = &stripe->interrupts;
+    if (list_is_empty(interrupts))
         return NULL;
-    struct extras *extras = CONTAINER_OF(stripe->interrupts.next, struct extras, waiting_link);
+    struct extras *extras = CONTAINER_OF(interrupts->next, struct extras, waiting_link);
     struct lane *lane = lane_find(&stripe->lanes, extras->claim.key, extras->unordered);
     list_remove(&extras->waiting_link);
     lane->interrupt = INTERRUPT_CALLING;
@@ -600,7 +571,7 @@ static void end_attempt(struct stripe *stripe, struct lane *lane)
 
 static void begin_retry(struct stripe *stripe, struct lane *lane, lnw_ns delay)
 {
-    stripe->retried++;
+    counters_add_retry(&stripe->counters);
     /* Virtual time must move, or a job that always retries would never let it. */
     bool waits = delay > 0 || stripe->shared->is_virtual;
     begin_wait(stripe, lane, waits ? WAIT_RETRY : WAIT_NOTHING);
@@ -609,14 +580,14 @@ static void begin_retry(struct stripe *stripe, struct lane *lane, lnw_ns delay)
             round_up(stripe, timers_deadline_in(stripe->shared->timers, MAX_OF(delay, 1)));
 }
 
-void key_conclude(struct stripe *stripe, struct lane *lane, lnw_next result)
+static void conclude(struct stripe *stripe, struct lane *lane, lnw_next result)
 {
     const struct record *job = &lane->first.record;
     struct progress *progress = &lane->progress;
     end_attempt(stripe, lane);
     progress->failures += result_is_failure(result) && progress->failures < UINT32_MAX;
-    struct next_step next = result_interpret(result, &job->task->retry, progress->failures,
-                                             random_next(&stripe->random));
+    struct next_step next =
+        result_interpret(result, &job->task->retry, progress->failures, stripe_random(stripe));
     if (next.why != LNW_END_DONE && progress->told != WHY_UNDECIDED)
         next.why = progress->told;
     if (next.why == WHY_UNDECIDED)
@@ -643,7 +614,80 @@ SLOW_PATH void key_hold_job(struct run *run, lnw_next result)
     else if (result == LNW_PENDING && lane->wait == WAIT_DEFERRED)
         begin_wait(stripe, lane, WAIT_PENDING);
     else if (result == LNW_PENDING && lane->wait == WAIT_COMPLETED)
-        key_conclude(stripe, lane, lane->completion);
+        conclude(stripe, lane, lane->completion);
     else
-        key_conclude(stripe, lane, result);
+        conclude(stripe, lane, result);
+}
+
+/* Changes from outside. */
+
+void key_set_deferred(struct lane *lane, uint64_t ticket)
+{
+    lane->wait = WAIT_DEFERRED;
+    lane->ticket = ticket;
+}
+
+bool key_set_completed(struct stripe *stripe, struct lane *lane, uint64_t ticket, lnw_next result)
+{
+    if ((lane->wait != WAIT_DEFERRED && lane->wait != WAIT_PENDING) || lane->ticket != ticket)
+        return false;
+    if (lane->wait == WAIT_DEFERRED) {
+        lane->wait = WAIT_COMPLETED;
+        lane->completion = result;
+    } else {
+        conclude(stripe, lane, result);
+        key_review(stripe, lane);
+    }
+    return true;
+}
+
+void key_set_cancelled(struct stripe *stripe, struct lane *lane, uint64_t until)
+{
+    lane->cancelled_until = until;
+    end_turn(lane);
+    key_review(stripe, lane);
+}
+
+void key_set_closed(struct stripe *stripe, struct lane *lane, uint64_t until)
+{
+    lane->is_paused = false;
+    recover(stripe, lane);
+    key_set_cancelled(stripe, lane, until);
+}
+
+static void set_stuck(struct stripe *stripe, struct lane *lane)
+{
+    lane_set_stuck(&stripe->lanes, lane, true);
+    end_turn(lane);
+    key_review(stripe, lane);
+}
+
+void key_set_paused(struct stripe *stripe, struct lane *lane)
+{
+    lane->is_paused = true;
+    set_stuck(stripe, lane);
+}
+
+void key_set_blocked(struct stripe *stripe, struct lane *lane)
+{
+    lane->was_blocked = true;
+    set_stuck(stripe, lane);
+}
+
+void key_end_pause(struct stripe *stripe, struct lane *lane)
+{
+    if (!lane->is_paused)
+        return;
+    lane->is_paused = false;
+    if (lane->wait == WAIT_NOTHING)
+        recover(stripe, lane);
+    key_review(stripe, lane);
+}
+
+void key_end_backoff(struct stripe *stripe, struct lane *lane)
+{
+    if (lane->wait != WAIT_RETRY)
+        return;
+    lane->wait = WAIT_NOTHING;
+    key_review(stripe, lane);
 }

@@ -1,19 +1,32 @@
-/* Making, filling, walking and freeing lanes. */
+/* Making, filling, walking, checking and freeing lanes. */
 #include "exec/lane.h"
 
 _Static_assert(sizeof(struct lane) <= LANE_NODE_SIZE, "a lane fits its node");
 
-void lane_table_init(struct lane_table *table, lnw_pool *lanes, lnw_pool *entries)
+bool lane_table_init(struct lane_table *table, lnw_pool *lanes, lnw_pool *entries)
 {
     table->free_lanes.pool = lanes;
     table->free_entries.pool = entries;
     list_init(&table->all);
     list_init(&table->cursors);
+    /* With one lane, a stripe can always run its next job. */
+    void *lane = lnw_pool_get(lanes);
+    if (lane)
+        free_list_put(&table->free_lanes, lane);
+    return lane != NULL;
 }
 
 void lane_table_destroy(struct lane_table *table)
 {
     keymap_destroy(&table->by_key);
+}
+
+bool lane_table_maintain_relocking(struct lane_table *table, struct lock *lock)
+{
+    if (table->by_key.resize_due)
+        keymap_resize_relocking(&table->by_key, lock);
+    bool has_entries = free_list_balance_relocking(&table->free_entries, lock);
+    return free_list_balance_relocking(&table->free_lanes, lock) && has_entries;
 }
 
 struct lane *lane_create(struct lane_table *table, lnw_key key, bool unordered)
@@ -98,6 +111,21 @@ struct job line_take(struct lane_table *table, struct line *line)
     return job;
 }
 
+bool lane_append_job(struct lane_table *table, struct lane *lane, const struct job *job)
+{
+    bool is_added = line_append(table, &lane->jobs, job);
+    table->jobs += is_added;
+    lane->flow.backlog += is_added;
+    return is_added;
+}
+
+struct job lane_take_job(struct lane_table *table, struct lane *lane)
+{
+    table->jobs--;
+    lane->flow.backlog--;
+    return line_take(table, &lane->jobs);
+}
+
 void lane_cursor_open(struct lane_table *table, struct lane_cursor *cursor)
 {
     cursor->next = table->all.next;
@@ -116,4 +144,34 @@ struct lane *lane_cursor_next(struct lane_table *table, struct lane_cursor *curs
 void lane_cursor_close(struct lane_cursor *cursor)
 {
     list_remove(&cursor->link);
+}
+
+uint64_t line_check(const struct line *line, uint32_t *urgent)
+{
+    uint64_t length = 0;
+    for (const struct entry *entry = line_first(line); entry;
+         entry = line_after(line, entry), length++) {
+        ASSERT(entry == line->last || entry->job.position < entry->next->job.position);
+        if (urgent)
+            *urgent += record_is_urgent(&entry->job.record);
+    }
+    return length;
+}
+
+void lane_check(const struct lane_table *table, struct lane *lane, uint64_t position)
+{
+    bool has_first = lane->first.record.task != NULL;
+    bool is_in_run = lane->wait == WAIT_DEFERRED || lane->wait == WAIT_COMPLETED;
+    uint32_t urgent = has_first && record_is_urgent(&lane->first.record);
+    uint64_t length = line_check(&lane->jobs, &urgent);
+    ASSERT(lane_find(table, lane->node.key, lane->is_unordered) == lane);
+    ASSERT(urgent == lane->urgent_jobs && length == lane->flow.backlog);
+    ASSERT(is_in_run ? lane->is_running : has_first || lane->wait == WAIT_NOTHING);
+    ASSERT(has_first || lane->interrupt == INTERRUPT_NONE);
+    ASSERT(!flow_is_queued(&lane->flow) || (lane_head(lane) && lane->wait == WAIT_NOTHING));
+    ASSERT(!lane->timers.last || lane->is_running || lane->has_listed_timers || lane->owes_job);
+    ASSERT(lane->wait != WAIT_RETRY || lane->retry_at == LNW_NEVER ||
+           (list_is_linked(&lane->deadline.link) && lane->deadline.time <= lane->retry_at));
+    ASSERT(lane_head(lane) || lane->timers.last || lane->is_running || lane->is_paused ||
+           lane->is_handed_back || lane->has_listed_timers || position < lane->cancelled_until);
 }

@@ -8,6 +8,7 @@
 #include "exec/fair_queue.h"
 #include "exec/job.h"
 #include "util/free_list.h"
+#include "util/result.h"
 
 enum { LANE_NODE_SIZE = 192, STUCK_FILTER_SIZE = 256 };
 
@@ -57,6 +58,9 @@ struct progress {
     bool has_been_delayed; /* it has waited or blocked, so its key stays stuck */
 };
 
+#define PROGRESS_NONE ((struct progress){.why = WHY_UNDECIDED, .told = WHY_UNDECIDED})
+
+/* key_state.c makes every change of its state. The queues that it is in keep their own links. */
 struct lane {
     struct keymap_node node;
     struct flow flow; /* its link also serves the stripe's list of urgent lanes */
@@ -101,13 +105,50 @@ struct lane_table {
     struct keymap by_key;
     struct free_list free_lanes, free_entries;
     struct list all, cursors;
+    uint64_t jobs; /* in the lanes' lines */
     /* Counts the stuck lanes by hash, so that submitters can rule a key out without the lock. */
     alignas(CACHE_LINE) _Atomic(uint32_t) stuck[STUCK_FILTER_SIZE];
 };
 
-/* `table` is zeroed. The nodes are freed with their pools. */
-void lane_table_init(struct lane_table *table, lnw_pool *lanes, lnw_pool *entries);
+/* `table` is zeroed. False if out of memory. The nodes are freed with their pools. */
+bool lane_table_init(struct lane_table *table, lnw_pool *lanes, lnw_pool *entries);
 void lane_table_destroy(struct lane_table *table);
+
+static inline size_t lane_table_count(const struct lane_table *table)
+{
+    return table->by_key.count;
+}
+
+static inline uint64_t lane_table_jobs(const struct lane_table *table)
+{
+    return table->jobs;
+}
+
+/* The lanes that can be made without a lane_table_maintain_relocking(). */
+static inline size_t lane_table_spares(const struct lane_table *table)
+{
+    return table->free_lanes.count;
+}
+
+/* The nodes of those lanes, for another use. One must be left. */
+static inline struct free_list *lane_table_nodes(struct lane_table *table)
+{
+    return &table->free_lanes;
+}
+
+static inline bool lane_table_is_resizing(const struct lane_table *table)
+{
+    return table->by_key.resize_due;
+}
+
+static inline bool lane_table_needs_maintenance(const struct lane_table *table)
+{
+    return !free_list_is_balanced(&table->free_lanes) ||
+           !free_list_is_balanced(&table->free_entries) || lane_table_is_resizing(table);
+}
+
+/* Trades nodes with the pools, and takes a step of a resize. False if out of memory. */
+bool lane_table_maintain_relocking(struct lane_table *table, struct lock *lock);
 
 static inline struct lane *lane_find(const struct lane_table *table, lnw_key key, bool unordered)
 {
@@ -120,6 +161,12 @@ static inline struct lane *lane_find(const struct lane_table *table, lnw_key key
 /* The table must have a free lane. */
 struct lane *lane_create(struct lane_table *table, lnw_key key, bool unordered);
 void lane_free(struct lane_table *table, struct lane *lane);
+
+static inline void lane_start_running(struct lane *lane, uint16_t runner)
+{
+    lane->is_running = true;
+    lane->runner = runner;
+}
 
 void lane_set_stuck(struct lane_table *table, struct lane *lane, bool is_stuck);
 /* Needs no lock. */
@@ -142,6 +189,16 @@ static inline struct job *lane_head(struct lane *lane)
 /* False if the table has no free entry. */
 bool line_append(struct lane_table *table, struct line *line, const struct job *job);
 struct job line_take(struct lane_table *table, struct line *line);
+
+/* The same for a lane's line of jobs, which are counted. */
+bool lane_append_job(struct lane_table *table, struct lane *lane, const struct job *job);
+struct job lane_take_job(struct lane_table *table, struct lane *lane);
+
+/* Aborts unless the line is in order. Returns its length, and adds its urgent jobs to `*urgent`
+ * unless that is NULL. */
+uint64_t line_check(const struct line *line, uint32_t *urgent);
+/* Aborts unless the lane is in order. `position` is that of the ingress's head. */
+void lane_check(const struct lane_table *table, struct lane *lane, uint64_t position);
 
 /* A cursor meets each lane that lasts from its opening to its closing, and may meet newer ones. */
 void lane_cursor_open(struct lane_table *table, struct lane_cursor *cursor);

@@ -33,7 +33,7 @@ static uint64_t backlog_of(struct monitor *monitor, enum role role)
         bool is_ready = role == ROLE_TIMERS ? pool_is_ready(monitor->pool, WORK_TIMERS, i)
                                             : pool_is_ready(monitor->pool, WORK_NEW, i) ||
                                                   pool_is_ready(monitor->pool, WORK_BACKLOG, i);
-        uint64_t own = counter_read(&shared->stripes[i].backlog[role]);
+        uint64_t own = stripe_backlog(&shared->stripes[i], role);
         backlog += is_ready ? MAX_OF(own, 1) : 0;
     }
     return backlog;

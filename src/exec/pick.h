@@ -14,8 +14,8 @@
 struct pick {
     struct run *run;
     lnw_ns now;
-    bool lacked_nodes; /* a record stays at the head of its queue for want of them */
-    lnw_ns deposit;    /* charged to the unordered flow for the job that was taken, if any */
+    bool lacked_nodes;   /* a record stays at the head of its queue for want of them */
+    bool is_shared_turn; /* the job is unordered, and its flow is still to be charged */
 };
 
 bool pick_timer(struct pick *pick);
@@ -23,14 +23,11 @@ bool pick_in_order(struct pick *pick);
 bool pick_new(struct pick *pick);
 bool pick_backlogged(struct pick *pick);
 
-/* Corrects the charge for an unordered job, now that its time is known. */
-void pick_settle_unordered(struct pick *pick, lnw_ns time);
+/* Charges the flow of the job that was picked, now that its time is known. */
+void pick_charge(struct pick *pick, lnw_ns time);
 
-/* Learns of new jobs in the ingress. */
-void pick_refresh(struct stripe *stripe);
-
-/* Deals a few jobs into their lanes. */
-void pick_deal(struct pick *pick);
+/* Deals a few jobs into their lanes. False if some are left. */
+bool pick_deal(struct pick *pick);
 
 /* Moves every due timer into its key's lane, as far as there are nodes. False if some are left. */
 bool pick_sort_timers(struct stripe *stripe);
@@ -38,18 +35,15 @@ bool pick_sort_timers(struct stripe *stripe);
 /* Takes the first timer of a lane that no callback is using. */
 void pick_lane_timer(struct run *run, struct lane *lane);
 
-enum { PREFETCH_DISTANCE = 16 }; /* records */
-
 /* The head of the ingress, if nothing competes with it and it is a plain job; else NULL. */
 FAST_PATH const struct record *pick_uncontested(struct stripe *stripe)
 {
-    struct queue_reader *jobs = &stripe->jobs;
-    if (UNLIKELY(!stripe_can_run_direct(stripe) || stripe->fair.count > 0 ||
-                 !list_is_empty(&stripe->urgent) || queue_known(jobs) == 0 ||
-                 jobs->taken < stripe->deal_until || phase_of(stripe->shared) == PHASE_DISCARDING))
+    struct run_queue *queue = &stripe->run_queue;
+    if (UNLIKELY(!stripe_can_run_direct(stripe) || !run_queue_is_uncontested(queue) ||
+                 run_queue_known(queue) == 0 || phase_of(stripe->shared) == PHASE_DISCARDING))
         return NULL;
-    const struct record *head = (const struct record *)queue_peek(jobs);
-    bool is_plain = !head->extras && (LIKELY(stripe->lanes.by_key.count == 0) ||
+    const struct record *head = run_queue_peek(queue);
+    bool is_plain = !head->extras && (LIKELY(lane_table_count(&stripe->lanes) == 0) ||
                                       !lane_find(&stripe->lanes, head->key, false));
     return LIKELY(is_plain) ? head : NULL;
 }
@@ -57,24 +51,20 @@ FAST_PATH const struct record *pick_uncontested(struct stripe *stripe)
 /* Gives `run` a job that has had no attempt, to run direct. */
 FAST_PATH void pick_direct(struct stripe *stripe, struct run *run, struct job job)
 {
-    run->job = job;
-    run->progress = PROGRESS_NONE;
-    run->key = job.record.key;
-    run->is_unordered = record_is_unordered(&job.record);
-    run->lane = NULL;
-    stripe->direct = run;
+    run_load(run, job, PROGRESS_NONE);
+    stripe_set_direct(stripe, run);
 }
 
 /* Takes the head of the ingress, to run direct. */
 FAST_PATH void pick_head(struct stripe *stripe, struct run *run, struct record head)
 {
-    pick_direct(stripe, run, (struct job){head, (int64_t)stripe->jobs.taken});
+    struct run_queue *queue = &stripe->run_queue;
+    pick_direct(stripe, run, (struct job){head, (int64_t)run_queue_position(queue)});
     /* A job with a release owns its argument, so it is likely to have one of its own to fetch. */
-    const struct record *ahead =
-        head.task->release ? queue_peek_ahead(&stripe->jobs, sizeof head, PREFETCH_DISTANCE) : NULL;
+    const struct record *ahead = head.task->release ? run_queue_peek_ahead(queue) : NULL;
     if (ahead)
         lnw_prefetch_to_write(ahead->arg);
-    queue_pop(&stripe->jobs, sizeof head);
+    run_queue_pop(queue);
 }
 
 #endif

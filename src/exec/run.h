@@ -105,6 +105,31 @@ static inline uint8_t run_drain_depth(const struct run *run)
     return extras ? extras->drain_depth : 0;
 }
 
+/* Gives it a job or a timer. It runs direct until it has a lane. */
+FAST_PATH void run_load(struct run *run, struct job job, struct progress progress)
+{
+    run->job = job;
+    run->progress = progress;
+    run->key = job.record.key;
+    run->is_unordered = record_is_unordered(&job.record);
+    run->lane = NULL;
+}
+
+/* Its key is in use from now on, by the lane's account. */
+static inline void run_set_lane(struct run *run, struct lane *lane)
+{
+    run->lane = lane;
+    lane_start_running(lane, run->number);
+}
+
+/* Returns the lane that it had. */
+static inline struct lane *run_take_lane(struct run *run)
+{
+    struct lane *lane = run->lane;
+    run->lane = NULL;
+    return lane;
+}
+
 /* Called as a callback begins, and again as it ends. */
 FAST_PATH void run_step(struct run *run)
 {

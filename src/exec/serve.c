@@ -19,14 +19,10 @@ FAST_PATH void begin_step(struct run *run, const lnw_task *task)
 
 FAST_PATH void show_work(struct run *run, enum run_kind kind)
 {
-    if (kind == RUNS_TIMER) {
-        run->job.position = SHOWS_TIMER;
+    if (kind == RUNS_TIMER)
         atomic_store_explicit(&run->shown.due, LNW_NEVER, memory_order_relaxed);
-    }
-    if (run->lane) {
-        run->lane->runner = run->number;
+    if (run->lane)
         run_show(run, run->progress.attempts + (run->progress.why == WHY_UNDECIDED));
-    }
 }
 
 /* On a virtual clock every run is sampled. */
@@ -60,7 +56,7 @@ FAST_PATH void step_in(struct stripe *stripe, struct run *run)
 {
     run_step(run);
     run->kind = RUNS_NOTHING;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
 }
 
 /* With no lock held. A hook is a step of its own, so that the monitor sees one that blocks. */
@@ -84,7 +80,7 @@ static SLOW_PATH void tell_of_room_relocking(struct run *run)
     stripe_advertise(stripe);
     stripe_unlock(stripe);
     tell_of_room(run);
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
 }
 
 void serve_room_hook(struct run *run)
@@ -138,34 +134,13 @@ FAST_PATH bool perform(struct run *run, struct record job, lnw_why why, lnw_next
     return is_released;
 }
 
-static SLOW_PATH void note_ends(struct stripe *stripe, int64_t position, uint64_t count)
-{
-    flush_note_ends(&stripe->flushes, position, count);
-    if (stripe->flushes.passed)
-        stripe->after_unlock |= AFTER_ENDS;
-}
-
 FAST_PATH void count_end(struct stripe *stripe, struct run *run, const struct extras *extras)
 {
-    if (UNLIKELY(run->progress.why != LNW_END_DONE))
-        stripe->ended_as[run->progress.why]++;
     if (extras && extras != &extras_of_unordered)
         key_finish_extras(run);
     else
-        admission_count_end(&stripe->ended);
-    if (UNLIKELY(stripe->flushes.jobs > 0))
-        note_ends(stripe, run->job.position, 1);
-}
-
-static SLOW_PATH void leave_lane(struct stripe *stripe, struct run *run)
-{
-    struct progress *progress = &run->progress;
-    if (progress->why == LNW_END_DONE && !progress->has_been_delayed && !run->lane->is_paused &&
-        !run->lane->was_blocked)
-        key_recover(stripe, run->lane);
-    run->lane->was_blocked = false;
-    key_leave_after_job(stripe, run->lane);
-    run->lane = NULL;
+        counters_add_end(&stripe->counters, run->progress.why);
+    stripe_note_ends(stripe, run->job.position, 1);
 }
 
 FAST_PATH void settle(struct stripe *stripe, struct run *run, const struct extras *extras,
@@ -174,9 +149,9 @@ FAST_PATH void settle(struct stripe *stripe, struct run *run, const struct extra
     if (UNLIKELY(!is_released))
         key_hold_job(run, result);
     if (LIKELY(!run->lane))
-        stripe->direct = NULL;
+        stripe_set_direct(stripe, NULL);
     else
-        leave_lane(stripe, run);
+        key_leave_after_job(run);
     if (UNLIKELY(!is_released))
         return;
     count_end(stripe, run, extras);
@@ -206,7 +181,7 @@ static void begin_turn(struct lane_turn *turn, struct stripe *stripe, const stru
     turn->first_position = run->job.position;
     /* A flush must not be kept waiting by a job that came after it. */
     turn->last_position = flush_span_end(&stripe->flushes, run->job.position);
-    list_append(&stripe->turns, &turn->turn.link);
+    counters_begin_turn(&stripe->counters, &turn->turn);
 }
 
 static bool turn_goes_on(const struct lane_turn *turn, const struct service *service)
@@ -226,10 +201,7 @@ static void advance_turn(struct lane_turn *turn, struct service *service)
     struct run *run = service->pick.run;
     struct shared *shared = run->stripe->shared;
     run_step(run);
-    counter_add(&turn->turn.ended, 1);
-    /* Seq_cst: stands in for the lock in the protocol that backpressure.h draws. */
-    atomic_fetch_add_explicit(&shared->stripes[service->counting_stripe].ended_unlocked, 1,
-                              memory_order_seq_cst);
+    counters_add_end_in_turn(service->own_counters, &turn->turn);
     if (UNLIKELY(backpressure_is_asked(shared)))
         tell_of_room(run);
     run->kind = RUNS_JOB;
@@ -243,15 +215,11 @@ static void advance_turn(struct lane_turn *turn, struct service *service)
 
 static void end_turn(struct lane_turn *turn, struct stripe *stripe, struct lane *lane)
 {
-    uint64_t ended = counter_read(&turn->turn.ended);
-    list_remove(&turn->turn.link);
+    uint64_t ended = counters_end_turn(&stripe->counters, &turn->turn);
     for (uint64_t i = 0; i < ended; i++)
-        line_take(&stripe->lanes, &lane->jobs);
-    stripe->in_lines -= ended;
-    lane->flow.backlog -= (uint32_t)ended;
-    counter_add(&stripe->ended_in_turns, ended);
-    if (ended > 0 && stripe->flushes.jobs > 0)
-        note_ends(stripe, turn->first_position, ended);
+        lane_take_job(&stripe->lanes, lane);
+    if (ended > 0)
+        stripe_note_ends(stripe, turn->first_position, ended);
 }
 
 static void charge(struct service *service)
@@ -260,12 +228,11 @@ static void charge(struct service *service)
     struct stripe *stripe = run->stripe;
     if (service->slot && atomic_load_explicit(service->slot, memory_order_relaxed) & SLOT_LOST)
         service->time = MIN_OF(service->time, REPLACED_CHARGE);
-    if (!run->lane)
-        return;
-    fair_charge(&stripe->fair, &run->lane->flow, service->time);
+    pick_charge(&service->pick, service->time);
     /* A key that feeds itself is not idle, so its next job must find the lane. */
-    if (run->has_submitted && !run->lane->jobs.last && pace_is_slow(&stripe->pace[ROLE_JOBS])) {
-        pick_refresh(stripe);
+    if (run->has_submitted && run->lane && !run->lane->jobs.last &&
+        run_queue_is_slow(&stripe->run_queue)) {
+        stripe_refresh(stripe);
         pick_deal(&service->pick);
     }
 }
@@ -297,10 +264,8 @@ void serve_job(struct service *service)
     step_in(stripe, run);
     if (has_turn)
         end_turn(&turn, stripe, run->lane);
-    if (service->is_timed)
+    if (service->is_timed || service->pick.is_shared_turn)
         charge(service);
-    if (UNLIKELY(service->pick.deposit))
-        pick_settle_unordered(&service->pick, service->time);
     settle(stripe, run, run->job.record.extras, is_released, result);
 }
 
@@ -322,7 +287,7 @@ void serve_in_order(struct service *service, unsigned most)
     struct stripe *stripe = run->stripe;
     begin_window(service);
     for (uint64_t served = 0;
-         served < most && run->budget > 0 && stripe->poller[ROLE_JOBS] == run;) {
+         served < most && run->budget > 0 && stripe_poller(stripe, ROLE_JOBS) == run;) {
         const struct record *head = pick_uncontested(stripe);
         if (LIKELY(head)) {
             serve_plain_head(stripe, run, head);
@@ -350,12 +315,11 @@ void serve_timer(struct service *service)
     service->callbacks = 1;
     step_in(stripe, run);
     if (UNLIKELY(!is_over))
-        stripe->put_off_timer = run->job.record;
+        due_timers_put_off(&stripe->due_timers, run->job.record);
     if (LIKELY(!run->lane))
-        stripe->direct = NULL;
+        stripe_set_direct(stripe, NULL);
     else
-        key_leave_after_timer(stripe, run->lane);
-    run->lane = NULL;
+        key_leave_after_timer(run);
 }
 
 bool serve_interrupt(struct run *run)

@@ -9,10 +9,10 @@
 /* How one piece of work, or one lane's turn, is to be run, and what it took. */
 struct service {
     struct pick pick;
-    bool is_timed;            /* each callback is */
-    unsigned counting_stripe; /* whose `ended_unlocked` this thread writes */
-    _Atomic(unsigned) *slot;  /* says whether the worker has been replaced */
-    lnw_ns time;              /* in callbacks, if they are timed */
+    bool is_timed;                 /* each callback is */
+    struct counters *own_counters; /* for the ends within its turns */
+    _Atomic(unsigned) *slot;       /* says whether the worker has been replaced */
+    lnw_ns time;                   /* in callbacks, if they are timed */
     uint64_t callbacks;
 };
 

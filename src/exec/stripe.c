@@ -8,36 +8,27 @@
 /* Between looks at an ingress whose submitter seems to have been preempted. */
 #define SUBMITTER_PAUSE LNW_US(500)
 
-enum { MOST_UNRECLAIMED = 1024, MOST_CHECKED = 512 };
+enum { MOST_CHECKED = 512 };
 
 bool stripe_init(struct stripe *stripe, struct shared *shared, unsigned index, uint64_t seed)
 {
     stripe->shared = shared;
-    stripe->mailbox.pool = &shared->worker_pools[index % shared->worker_pool_count];
-    stripe->mailbox.stripe = index;
+    stripe->mailbox = (struct mailbox){
+        .pool = &shared->worker_pools[index % shared->worker_pool_count], .stripe = index};
     stripe->lock.rank = RANK_STRIPE;
     atomic_init(&stripe->wake_at, LNW_NEVER);
     stripe->random = hash_of(seed + index);
     /* Each scheduler's tickets start elsewhere, so that one does not honour another's. */
     stripe->tickets = hash_of((uintptr_t)stripe) >> 16;
-    list_init(&stripe->urgent);
     list_init(&stripe->interrupts);
-    list_init(&stripe->turns);
-    list_init(&stripe->flushes.waiting);
-    ingress_init(&stripe->ingress);
-    fair_queue_init(&stripe->fair);
-    lane_table_init(&stripe->lanes, shared->pools[POOL_OF_LANES], shared->pools[POOL_OF_ENTRIES]);
-    shared->admission.members[index] = (struct admission_member){
-        &stripe->ingress.admission, &stripe->ended, &stripe->ended_unlocked, false};
-
-    /* With one lane, a stripe can always run its next job. */
-    void *lane = lnw_pool_get(shared->pools[POOL_OF_LANES]);
-    if (!lane)
-        return false;
-    free_list_put(&stripe->lanes.free_lanes, lane);
-    return queue_init(&stripe->ingress.queue, &stripe->jobs, shared->pools[POOL_OF_JOB_SEGMENTS]) &&
-           queue_init(&stripe->due_timers_in, &stripe->due_timers,
-                      shared->pools[POOL_OF_TIMER_SEGMENTS]);
+    flush_marks_init(&stripe->flushes);
+    run_queue_init(&stripe->run_queue, &shared->unordered_flows);
+    shared->admission.members[index] = counters_init(&stripe->counters, &stripe->ingress.admission);
+    lnw_pool **pools = shared->pools;
+    return ingress_init(&stripe->ingress, run_queue_reader(&stripe->run_queue),
+                        pools[POOL_OF_JOB_SEGMENTS]) &&
+           due_timers_init(&stripe->due_timers, pools[POOL_OF_TIMER_SEGMENTS]) &&
+           lane_table_init(&stripe->lanes, pools[POOL_OF_LANES], pools[POOL_OF_ENTRIES]);
 }
 
 static void free_garbage(struct stripe *stripe, struct garbage *garbage)
@@ -46,35 +37,52 @@ static void free_garbage(struct stripe *stripe, struct garbage *garbage)
     garbage_free(garbage, pools[POOL_OF_EXTRAS], pools[POOL_OF_KEY_ENTRIES]);
 }
 
-static void discard_pokes(struct stripe *stripe, struct extras *poked)
-{
-    for (; poked; poked = poked->next_poked)
-        if (extras_are_in_tables(poked))
-            ingress_list_ended(&stripe->ingress, poked);
-}
-
 void stripe_destroy(struct stripe *stripe)
 {
     struct garbage garbage = {NULL, NULL};
     if (!stripe->shared)
         return;
     /* Ended jobs may still refer to their groups, also those whose last poke was never read. */
-    discard_pokes(stripe, stripe->poked);
-    discard_pokes(stripe, mailbox_take(&stripe->mailbox));
-    lock_acquire(&stripe->ingress.admission.lock);
+    while (mailbox_has_pokes(&stripe->mailbox)) {
+        mailbox_take(&stripe->mailbox);
+        struct extras *poked = mailbox_next(&stripe->mailbox);
+        if (extras_are_in_tables(poked))
+            ingress_list_ended(&stripe->ingress, poked);
+    }
+    ingress_lock(&stripe->ingress);
     ingress_reclaim(&stripe->ingress, &garbage);
-    lock_release(&stripe->ingress.admission.lock);
+    ingress_unlock(&stripe->ingress);
     free_garbage(stripe, &garbage);
     ingress_destroy(&stripe->ingress);
     lane_table_destroy(&stripe->lanes);
 }
 
+/* The lock, and what follows it. */
+
+void stripe_free_extras(struct stripe *stripe, struct extras *extras)
+{
+    if (extras_are_in_tables(extras)) {
+        ingress_list_ended(&stripe->ingress, extras);
+        return;
+    }
+    extras->group = NULL; /* it has no reference to give up */
+    extras->next_ended = stripe->freed_extras;
+    stripe->freed_extras = extras;
+    stripe->after_unlock |= AFTER_ENDS;
+}
+
+void stripe_announce_group(struct stripe *stripe, lnw_group *group)
+{
+    ASSERT(!stripe->announced_group);
+    stripe->announced_group = group;
+    stripe->after_unlock |= AFTER_ENDS;
+}
+
 static void unlock_and_announce_ends(struct stripe *stripe)
 {
-    struct flush_mark *passed = stripe->flushes.passed;
+    struct flush_mark *passed = flush_take_passed(&stripe->flushes);
     lnw_group *group = stripe->announced_group;
     struct garbage garbage = {stripe->freed_extras, NULL};
-    stripe->flushes.passed = NULL;
     stripe->announced_group = NULL;
     stripe->freed_extras = NULL;
     lock_release(&stripe->lock);
@@ -96,7 +104,7 @@ SLOW_PATH void stripe_unlock_and_follow_up(struct stripe *stripe)
     else
         lock_release(&stripe->lock);
     if (after & AFTER_WAKE)
-        pool_wake_all_roles(stripe->mailbox.pool);
+        pool_wake_all_roles(stripe_pool(stripe));
     if (after & AFTER_WAKE_TIMER) {
         if (!atomic_load_explicit(&shared->has_deadlines, memory_order_seq_cst))
             atomic_store_explicit(&shared->has_deadlines, true, memory_order_seq_cst);
@@ -111,7 +119,7 @@ SLOW_PATH void stripe_unlock_and_follow_up(struct stripe *stripe)
 
 void stripe_leave(struct stripe *stripe)
 {
-    struct worker_pool *pool = stripe->mailbox.pool;
+    struct worker_pool *pool = stripe_pool(stripe);
     stripe_advertise(stripe);
     stripe->after_unlock |= AFTER_WAKE;
     /* The caller's effect may be seen, and the scheduler destroyed, before the rest is done. */
@@ -122,6 +130,8 @@ void stripe_leave(struct stripe *stripe)
         alarm_ring(pool->alarm);
     in_flight_leave(&stripe->ingress.in_flight);
 }
+
+/* Telling the worker pool about its work. */
 
 void stripe_wake_by(struct stripe *stripe, lnw_ns when)
 {
@@ -136,39 +146,55 @@ void stripe_wake_by(struct stripe *stripe, lnw_ns when)
 /* A time that is stored meanwhile may be overwritten. The worker that comes stores it again. */
 lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now)
 {
-    struct mailbox *mailbox = &stripe->mailbox;
     lnw_ns when = atomic_load_explicit(&stripe->wake_at, memory_order_seq_cst);
     if (when > now)
         return when;
     atomic_exchange_explicit(&stripe->wake_at, LNW_NEVER, memory_order_seq_cst);
     if (atomic_exchange_explicit(&stripe->lacks_memory, false, memory_order_seq_cst) ||
         atomic_load_explicit(&stripe->owed_jobs, memory_order_seq_cst) > 0)
-        pool_mark_ready(mailbox->pool, WORK_TIMERS, mailbox->stripe);
-    pool_mark_ready(mailbox->pool, WORK_NEW, mailbox->stripe);
+        stripe_mark_ready(stripe, WORK_TIMERS);
+    stripe_mark_ready(stripe, WORK_NEW);
     if (stripe_has_interruptible(stripe))
         event_signal(&stripe->shared->interrupts);
     return LNW_NEVER;
 }
 
-void stripe_starve(struct stripe *stripe)
+/* It looks at the submitters' cache line only if it knows of none. */
+static uint64_t some_unread(const struct stripe *stripe)
 {
-    stripe->is_starved = true;
-    atomic_store_explicit(&stripe->lacks_memory, true, memory_order_seq_cst);
-    stripe_wake_by(stripe, time_add(timers_now(stripe->shared->timers), MEMORY_PAUSE));
+    uint64_t known = run_queue_known(&stripe->run_queue);
+    return known ? known : run_queue_unread(&stripe->run_queue);
 }
 
-static uint64_t unread_jobs(struct stripe *stripe)
+static bool has_events_or_new_flows(struct stripe *stripe)
 {
-    /* Each look at `published` takes the submitters' cache line from them. */
-    uint64_t known = queue_known(&stripe->jobs);
-    return known ? known : counter_read(&stripe->ingress.queue.published) - stripe->jobs.taken;
+    return run_queue_has_new(&stripe->run_queue) || mailbox_has_pokes(&stripe->mailbox) ||
+           !list_is_empty(&stripe->interrupts);
+}
+
+/* A poll must not grow with the tables, so it takes only the steps that come with its work. */
+static bool may_finish_resize(const struct stripe *stripe)
+{
+    return stripe->shared->has_threads;
+}
+
+bool stripe_has_more(struct stripe *stripe, enum work_kind kind)
+{
+    if (kind == WORK_BACKLOG)
+        return run_queue_has_backlog(&stripe->run_queue);
+    if (kind == WORK_TIMERS)
+        return due_timers_has_lanes(&stripe->due_timers) ||
+               (!stripe->is_out_of_memory && due_timers_known(&stripe->due_timers) > 0);
+    return (!stripe->is_out_of_memory && run_queue_known(&stripe->run_queue) > 0) ||
+           has_events_or_new_flows(stripe) ||
+           (lane_table_is_resizing(&stripe->lanes) && may_finish_resize(stripe));
 }
 
 /* A mark that is there already is only read. Whoever removes it takes the lock afterwards. */
 static void mark_ready(struct stripe *stripe, enum work_kind kind)
 {
-    if (!pool_is_ready(stripe->mailbox.pool, kind, stripe->mailbox.stripe))
-        pool_mark_ready(stripe->mailbox.pool, kind, stripe->mailbox.stripe);
+    if (!pool_is_ready(stripe_pool(stripe), kind, stripe_index(stripe)))
+        stripe_mark_ready(stripe, kind);
 }
 
 static void publish(_Atomic(uint64_t) *hint, uint64_t value)
@@ -177,53 +203,73 @@ static void publish(_Atomic(uint64_t) *hint, uint64_t value)
         atomic_store_explicit(hint, value, memory_order_relaxed);
 }
 
+static void advertise_timers(struct stripe *stripe)
+{
+    struct due_timers *timers = &stripe->due_timers;
+    bool has_any = due_timers_has_lanes(timers) || due_timers_peek_put_off(timers) ||
+                   (!stripe->is_out_of_memory && due_timers_has_unread(timers));
+    if (has_any && !stripe->poller[ROLE_TIMERS])
+        mark_ready(stripe, WORK_TIMERS);
+    publish(&stripe->backlog[ROLE_TIMERS], due_timers_known(timers));
+}
+
 static void advertise_jobs(struct stripe *stripe)
 {
-    struct mailbox *mailbox = &stripe->mailbox;
-    uint64_t unread = stripe->is_starved ? 0 : unread_jobs(stripe);
-    bool has_urgent = !list_is_empty(&stripe->urgent);
-    bool is_slow = pace_is_slow(&stripe->pace[ROLE_JOBS]);
-    bool has_backlog = fair_has_backlog(&stripe->fair);
-    bool has_new = unread > 0 || has_urgent || fair_has_new(&stripe->fair) ||
-                   (has_backlog && !is_slow) || stripe_has_pokes(stripe) ||
-                   !list_is_empty(&stripe->interrupts);
-    if (has_new && !stripe->poller[ROLE_JOBS])
+    struct run_queue *queue = &stripe->run_queue;
+    uint64_t unread = stripe->is_out_of_memory ? 0 : some_unread(stripe);
+    if ((unread > 0 || has_events_or_new_flows(stripe)) && !stripe->poller[ROLE_JOBS])
         mark_ready(stripe, WORK_NEW);
-    if (has_backlog && is_slow)
+    if (run_queue_has_backlog(queue))
         mark_ready(stripe, WORK_BACKLOG);
-    else if (pool_is_ready(mailbox->pool, WORK_BACKLOG, mailbox->stripe))
-        pool_unmark(mailbox->pool, WORK_BACKLOG, mailbox->stripe);
+    else if (pool_is_ready(stripe_pool(stripe), WORK_BACKLOG, stripe_index(stripe)))
+        pool_unmark(stripe_pool(stripe), WORK_BACKLOG, stripe_index(stripe));
     publish(&stripe->backlog[ROLE_JOBS],
-            unread + stripe->fair.count + (stripe->unordered.last ? stripe->in_lines : 0));
-    uint64_t urgent_until = counter_read(&stripe->ingress.urgent_until);
-    publish(&stripe->urgent_served, has_urgent ? 0 : MIN_OF(stripe->jobs.taken, urgent_until));
+            unread + run_queue_flows(queue) + run_queue_unordered_jobs(queue));
+    uint64_t served = MIN_OF(run_queue_position(queue), ingress_urgent_until(&stripe->ingress));
+    publish(&stripe->urgent_served, run_queue_has_urgent(queue) ? 0 : served);
 }
 
 void stripe_advertise(struct stripe *stripe)
 {
     ASSERT_HELD(&stripe->lock);
-    bool has_timers = stripe_has_timers(stripe);
-    if (has_timers && !stripe->poller[ROLE_TIMERS])
-        mark_ready(stripe, WORK_TIMERS);
-    publish(&stripe->backlog[ROLE_TIMERS], queue_known(&stripe->due_timers));
+    advertise_timers(stripe);
     advertise_jobs(stripe);
-    if (stripe->deadlines.count > 0)
+    if (stripe_has_deadlines(stripe))
         stripe_wake_by(stripe, calendar_next(&stripe->deadlines));
 }
 
 void stripe_listen(struct stripe *stripe)
 {
     struct ingress *ingress = &stripe->ingress;
-    if (!stripe->poller[ROLE_JOBS] && unread_jobs(stripe) == 0 &&
-        (stripe->is_unsure || atomic_load_explicit(&ingress->notified, memory_order_relaxed))) {
+    if (!stripe->poller[ROLE_JOBS] && some_unread(stripe) == 0 &&
+        (stripe->is_unsure || ingress_is_notified(ingress))) {
         stripe->is_unsure = !ingress_rearm(ingress);
         /* A virtual clock may never get to a later look. */
         if (stripe->is_unsure && stripe->shared->is_virtual)
             mark_ready(stripe, WORK_NEW);
-        else if (stripe->is_unsure && unread_jobs(stripe) == 0)
+        else if (stripe->is_unsure && some_unread(stripe) == 0)
             stripe_wake_by(stripe, clock_now() + SUBMITTER_PAUSE);
     }
     stripe_advertise(stripe);
+}
+
+/* The time is divided by its flows, so that each key has the same share wherever it is. */
+void stripe_charge(struct stripe *stripe, lnw_ns time, lnw_ns least)
+{
+    size_t flows = run_queue_flows(&stripe->run_queue);
+    lnw_ns charged = MAX_OF(stripe_virtual_time(stripe), least) + time / (lnw_ns)MAX_OF(flows, 1);
+    atomic_store_explicit(&stripe->virtual_time, charged, memory_order_relaxed);
+}
+
+/* Memory. */
+
+void stripe_set_out_of_memory(struct stripe *stripe, bool is_out_of_memory)
+{
+    stripe->is_out_of_memory = is_out_of_memory;
+    if (LIKELY(!is_out_of_memory))
+        return;
+    atomic_store_explicit(&stripe->lacks_memory, true, memory_order_seq_cst);
+    stripe_wake_by(stripe, time_add(timers_now(stripe->shared->timers), MEMORY_PAUSE));
 }
 
 static void free_segments_relocking(struct stripe *stripe, struct queue_reader *reader)
@@ -233,55 +279,50 @@ static void free_segments_relocking(struct stripe *stripe, struct queue_reader *
         return;
     lock_release(&stripe->lock);
     queue_free_surplus(reader->writer, surplus);
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
 }
 
 bool stripe_maintain_relocking(struct stripe *stripe)
 {
-    struct lane_table *lanes = &stripe->lanes;
-    if (LIKELY(free_list_is_balanced(&lanes->free_lanes) &&
-               free_list_is_balanced(&lanes->free_entries) && !lanes->by_key.resize_due &&
-               !stripe->jobs.surplus && !stripe->due_timers.surplus))
+    struct queue_reader *jobs = run_queue_reader(&stripe->run_queue);
+    struct queue_reader *timers = due_timers_reader(&stripe->due_timers);
+    if (LIKELY(!lane_table_needs_maintenance(&stripe->lanes) && !jobs->surplus && !timers->surplus))
         return true;
     if (stripe->after_unlock)
         stripe_relock(stripe);
-    free_segments_relocking(stripe, &stripe->jobs);
-    free_segments_relocking(stripe, &stripe->due_timers);
-    if (lanes->by_key.resize_due)
-        keymap_resize_relocking(&lanes->by_key, &stripe->lock);
-    bool has_entries = free_list_balance_relocking(&lanes->free_entries, &stripe->lock);
-    return free_list_balance_relocking(&lanes->free_lanes, &stripe->lock) && has_entries;
+    free_segments_relocking(stripe, jobs);
+    free_segments_relocking(stripe, timers);
+    return lane_table_maintain_relocking(&stripe->lanes, &stripe->lock);
 }
 
 void stripe_reclaim_relocking(struct stripe *stripe)
 {
     struct ingress *ingress = &stripe->ingress;
     struct garbage garbage = {NULL, NULL};
-    if (ingress->ended_count == 0)
+    if (!ingress_has_ended_jobs(ingress))
         return;
-    bool is_idle = unread_jobs(stripe) == 0 && stripe->fair.count == 0;
-    if (!is_idle && ingress->ended_count < MOST_UNRECLAIMED)
+    bool is_idle = some_unread(stripe) == 0 && run_queue_flows(&stripe->run_queue) == 0;
+    if (!ingress_takes_reclaim(ingress, is_idle))
         return;
-    ingress->ended_count = 0;
     stripe_unlock(stripe);
-    if (lock_try(&ingress->admission.lock)) {
+    if (ingress_try_lock(ingress)) {
         ingress_reclaim(ingress, &garbage);
-        while (is_idle && ingress_resize_relocking(ingress) && stripe_may_finish_resize(stripe))
+        while (is_idle && ingress_resize_relocking(ingress) && may_finish_resize(stripe))
             continue;
-        lock_release(&ingress->admission.lock);
+        ingress_unlock(ingress);
         free_garbage(stripe, &garbage);
     }
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
 }
+
+/* Lanes for runs. */
 
 struct lane *stripe_lane_of_run(struct run *run)
 {
     struct stripe *stripe = run->stripe;
     ASSERT_HELD(&stripe->lock);
     if (!run->lane) {
-        run->lane = lane_create(&stripe->lanes, run->key, run->is_unordered);
-        run->lane->is_running = true;
-        run->lane->runner = run->number;
+        run_set_lane(run, lane_create(&stripe->lanes, run->key, run->is_unordered));
         run_show(run, 1);
         stripe->direct = NULL;
     }
@@ -293,20 +334,21 @@ struct lane *stripe_open_lane(struct stripe *stripe, lnw_key key, bool unordered
     stripe_vacate_direct(stripe);
     struct lane *lane = lane_find(&stripe->lanes, key, unordered);
     /* Such a lane may last long, so it must not be the last that the stripe has to run on. */
-    if (lane || stripe->lanes.free_lanes.count < 2)
+    if (lane || lane_table_spares(&stripe->lanes) < 2)
         return lane;
     return lane_create(&stripe->lanes, key, unordered);
 }
 
+/* Flushes and statistics. */
+
 void stripe_add_flush_mark(struct stripe *stripe, struct flush_mark *mark)
 {
     struct ingress *ingress = &stripe->ingress;
-    lock_acquire(&ingress->admission.lock);
-    lock_acquire(&stripe->lock);
-    mark->lowest = -(int64_t)ingress->caller_runs;
-    mark->highest = (int64_t)ingress->queue.written - 1;
-    flush_add(&stripe->flushes, mark, stripe_live_jobs(stripe));
-    lock_release(&ingress->admission.lock);
+    ingress_lock(ingress);
+    stripe_lock(stripe);
+    flush_add(&stripe->flushes, mark, -(int64_t)ingress->caller_runs,
+              (int64_t)ingress_position(ingress) - 1, stripe_live_jobs(stripe));
+    ingress_unlock(ingress);
     stripe->after_unlock |= AFTER_ENDS;
     stripe_unlock(stripe);
 }
@@ -316,7 +358,7 @@ void stripe_remove_flush_mark(struct stripe *stripe, struct flush_mark *mark)
     /* Acquire: pairs with flush_announce(). */
     for (unsigned round = 0; !atomic_load_explicit(&mark->is_free, memory_order_acquire);
          back_off(&round)) {
-        lock_acquire(&stripe->lock);
+        stripe_lock(stripe);
         bool is_removed = flush_remove(&stripe->flushes, mark);
         stripe_unlock(stripe);
         if (is_removed)
@@ -326,9 +368,24 @@ void stripe_remove_flush_mark(struct stripe *stripe, struct flush_mark *mark)
 
 uint64_t stripe_live_jobs(struct stripe *stripe)
 {
-    uint64_t ended = counter_read(&stripe->ended) + counter_read(&stripe->ended_in_turns);
-    uint64_t admitted = counter_read(&stripe->ingress.admission.admitted);
+    uint64_t ended = counters_ended(&stripe->counters);
+    uint64_t admitted = ingress_admitted(&stripe->ingress);
     return admitted - MIN_OF(ended, admitted);
+}
+
+uint64_t stripe_refresh(struct stripe *stripe)
+{
+    struct run_queue *queue = &stripe->run_queue;
+    uint64_t known = run_queue_known(queue);
+    run_queue_refresh(queue, ingress_urgent_until(&stripe->ingress));
+    if (HAS_STATS && run_queue_known(queue) > 0) {
+        uint64_t head = run_queue_position(queue);
+        bool holds_none = !stripe->direct && lane_table_count(&stripe->lanes) == 0 &&
+                          run_queue_unordered_jobs(queue) == 0;
+        timeline_note(&stripe->arrivals, holds_none ? head : 0, head + run_queue_known(queue),
+                      timers_now_or_later(stripe->shared->timers));
+    }
+    return run_queue_known(queue) - known;
 }
 
 void stripes_date_jobs(struct shared *shared)
@@ -340,103 +397,57 @@ void stripes_date_jobs(struct shared *shared)
     }
 }
 
-static uint64_t ended_in_open_turns(struct stripe *stripe)
-{
-    uint64_t ended = 0;
-    for (struct list *link = stripe->turns.next; link != &stripe->turns; link = link->next)
-        ended += counter_read(&CONTAINER_OF(link, struct turn, link)->ended);
-    return ended;
-}
-
 static uint64_t depth_of(struct stripe *stripe)
 {
-    uint64_t unread = counter_read(&stripe->ingress.queue.published) - stripe->jobs.taken;
-    return unread - stripe->markers + stripe->in_lines - ended_in_open_turns(stripe);
+    return run_queue_unread_jobs(&stripe->run_queue) +
+           run_queue_unordered_jobs(&stripe->run_queue) + lane_table_jobs(&stripe->lanes) -
+           counters_ended_in_open_turns(&stripe->counters);
 }
 
 uint64_t stripe_depth(struct stripe *stripe)
 {
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     uint64_t depth = depth_of(stripe);
-    lock_release(&stripe->lock);
+    stripe_unlock(stripe);
     return depth;
 }
 
 void stripe_report(struct stripe *stripe, lnw_stats *stats)
 {
-    struct ingress *ingress = &stripe->ingress;
-    lock_acquire(&ingress->admission.lock);
-    lock_acquire(&stripe->lock);
-    uint64_t admitted = counter_read(&ingress->admission.admitted) - ingress->closes;
-    /* The ends of lnw_close_key() calls, which are no jobs to the user, count as undecided. */
-    uint64_t ended = counter_read(&stripe->ended) + counter_read(&stripe->ended_in_turns) +
-                     ended_in_open_turns(stripe) - stripe->ended_as[WHY_UNDECIDED];
-    stats->accepted += admitted;
-    stats->jobs += admitted - ended;
-    uint64_t depth = depth_of(stripe);
-    stats->queued += MIN_OF(depth, admitted - ended);
-    stats->lanes += stripe->lanes.by_key.count;
-    stats->retried += stripe->retried;
-    stats->caller_runs += ingress->caller_runs;
-    stats->skipped += counter_read(&ingress->skipped);
-    stats->refused += counter_read(&ingress->refused);
-    ends_report(ended, stripe->ended_as, stats);
-    lock_release(&stripe->lock);
-    lock_release(&ingress->admission.lock);
-}
-
-static uint64_t line_length(const struct line *line, uint32_t *urgent)
-{
-    uint64_t length = 0;
-    for (const struct entry *entry = line_first(line); entry;
-         entry = line_after(line, entry), length++) {
-        ASSERT(entry == line->last || entry->job.position < entry->next->job.position);
-        *urgent += record_is_urgent(&entry->job.record);
-    }
-    return length;
-}
-
-/* Returns the jobs in its line. */
-static uint64_t check_lane(struct stripe *stripe, struct lane *lane)
-{
-    bool has_first = lane->first.record.task != NULL;
-    bool is_in_run = lane->wait == WAIT_DEFERRED || lane->wait == WAIT_COMPLETED;
-    uint32_t urgent = has_first && record_is_urgent(&lane->first.record);
-    uint64_t length = line_length(&lane->jobs, &urgent);
-    ASSERT(lane_find(&stripe->lanes, lane->node.key, lane->is_unordered) == lane);
-    ASSERT(urgent == lane->urgent_jobs && length == lane->flow.backlog);
-    ASSERT(is_in_run ? lane->is_running : has_first || lane->wait == WAIT_NOTHING);
-    ASSERT(has_first || lane->interrupt == INTERRUPT_NONE);
-    ASSERT(!flow_is_queued(&lane->flow) || (lane_head(lane) && lane->wait == WAIT_NOTHING));
-    ASSERT(!lane->timers.last || lane->is_running || lane->has_listed_timers || lane->owes_job);
-    ASSERT(lane->wait != WAIT_RETRY || lane->retry_at == LNW_NEVER ||
-           (list_is_linked(&lane->deadline.link) && lane->deadline.time <= lane->retry_at));
-    ASSERT(lane_head(lane) || lane->timers.last || lane->is_running || lane->is_paused ||
-           lane->is_handed_back || lane->has_listed_timers ||
-           stripe->jobs.taken < lane->cancelled_until);
-    return length;
+    ingress_lock(&stripe->ingress);
+    stripe_lock(stripe);
+    uint64_t admitted = ingress_report(&stripe->ingress, stats);
+    ingress_unlock(&stripe->ingress);
+    uint64_t live = admitted - counters_report(&stripe->counters, stats);
+    stats->jobs += live;
+    stats->queued += MIN_OF(depth_of(stripe), live);
+    stats->lanes += lane_table_count(&stripe->lanes);
+    stripe_unlock(stripe);
 }
 
 void stripe_check(struct stripe *stripe)
 {
+    struct lane_table *table = &stripe->lanes;
+    uint64_t dealt = lane_table_jobs(table) + run_queue_unordered_jobs(&stripe->run_queue);
     /* A walk of a large stripe after each slice would take quadratic time. */
-    if (!CHECKING || stripe->lanes.by_key.count + stripe->in_lines > MOST_CHECKED)
+    if (!CHECKING || lane_table_count(table) + dealt > MOST_CHECKED)
         return;
     ASSERT_HELD(&stripe->lock);
-    uint32_t urgent = 0;
-    uint64_t in_lines = line_length(&stripe->unordered, &urgent);
     size_t lanes = 0;
-    size_t flows = flow_is_queued(&stripe->unordered_flow);
+    size_t jobs = 0;
+    size_t flows = 0;
     size_t deadlines = 0;
-    for (struct list *link = stripe->lanes.all.next; link != &stripe->lanes.all;
-         link = link->next) {
-        struct lane *lane = CONTAINER_OF(link, struct lane, all);
-        in_lines += check_lane(stripe, lane);
-        lanes++;
+    struct lane_cursor cursor;
+    lane_cursor_open(table, &cursor);
+    for (struct lane *lane; (lane = lane_cursor_next(table, &cursor)); lanes++) {
+        lane_check(table, lane, run_queue_position(&stripe->run_queue));
+        jobs += lane->flow.backlog;
         flows += flow_is_queued(&lane->flow) && !lane->is_urgent;
         deadlines += list_is_linked(&lane->deadline.link);
     }
-    ASSERT(lanes == stripe->lanes.by_key.count && in_lines == stripe->in_lines);
-    ASSERT(flows == stripe->fair.count && deadlines == stripe->deadlines.count);
-    ASSERT(stripe->lanes.free_lanes.count > 0 || lanes > 0);
+    lane_cursor_close(&cursor);
+    run_queue_check(&stripe->run_queue, flows);
+    ASSERT(lanes == lane_table_count(table) && jobs == lane_table_jobs(table));
+    ASSERT(deadlines == stripe->deadlines.count);
+    ASSERT(lane_table_spares(table) > 0 || lanes > 0);
 }

@@ -1,5 +1,8 @@
 /* A stripe: the queues that a key hashes to, and everything about the keys that it holds.
  *
+ * It is made of parts that each belong to a module of their own. Other files hand a part to its
+ * module, and touch no other field but `shared`.
+ *
  * Submitters work at its ingress and workers under its lock, so the two sides share no cache line
  * between batches. A worker lets go of the lock for each callback, and any number may serve one
  * stripe. Whatever a section finds that needs a system call waits for stripe_unlock().
@@ -13,12 +16,14 @@
 #ifndef EXEC_STRIPE_H
 #define EXEC_STRIPE_H
 
+#include "exec/counters.h"
+#include "exec/due_timers.h"
 #include "exec/flush.h"
 #include "exec/ingress.h"
 #include "exec/run.h"
+#include "exec/run_queue.h"
 #include "exec/shared.h"
 #include "exec/timeline.h"
-#include "util/result.h"
 
 /* What must be done after unlocking. */
 enum {
@@ -32,13 +37,11 @@ enum {
 
 struct stripe {
     struct ingress ingress;
-
-    /* The timer thread. */
-    alignas(CACHE_LINE) struct queue_writer due_timers_in;
+    struct due_timers due_timers;
 
     /* Any thread reads these; the lock's holder writes them unless they say otherwise. */
     alignas(CACHE_LINE) struct mailbox mailbox;
-    struct shared *shared;
+    struct shared *shared;            /* constant */
     _Atomic(lnw_ns) wake_at;          /* the timer thread resets it as it marks the stripe ready */
     _Atomic(bool) lacks_memory;       /* likewise */
     _Atomic(uint64_t) urgent_served;  /* no urgent job before this position waits for a worker */
@@ -47,55 +50,26 @@ struct stripe {
     _Atomic(uint64_t) backlog[ROLES]; /* roughly, as last marked */
     _Atomic(lnw_ns) virtual_time;     /* its flows' service, for sharing workers between stripes */
 
-    /* Jobs that ended between two holds of some stripe's lock, by the workers that count here. */
-    alignas(CACHE_LINE) _Atomic(uint64_t) ended_unlocked;
-
     /* The lock guards the rest. */
     alignas(CACHE_LINE) struct lock lock;
-    bool is_starved; /* the heads of its queues wait for memory */
-    bool is_unsure;  /* a submitter may have missed the last ingress_rearm() */
+    bool is_out_of_memory; /* so the heads of its queues wait */
+    bool is_unsure;        /* a submitter may have missed the last ingress_rearm() */
     unsigned after_unlock;
     struct run *direct;
     struct run *poller[ROLES];
-    _Atomic(uint64_t) ended;          /* under the lock */
-    _Atomic(uint64_t) ended_in_turns; /* and those that some `ended_unlocked` has too */
-    struct queue_reader jobs, due_timers;
-    uint64_t deal_until; /* the latest urgent job that is known, plus 1 */
-    int64_t deal_credit; /* records that may be dealt before a callback must have a turn */
-    uint64_t dealt_for_urgent;
-    unsigned lane_turns, urgent_streak;
-    struct pace pace[ROLES];
-
-    struct list urgent; /* lanes that can run */
-    struct lane *first_with_timers, *last_with_timers;
-    struct record put_off_timer; /* its release is to come, as the poll's budget ran out */
-    struct list interrupts;      /* extras */
-    struct extras *poked;        /* taken from the mailbox */
-    struct list turns;           /* workers that run a lane's jobs without the lock */
-    struct flush_marks flushes;
     lnw_group *announced_group;
     struct extras *freed_extras;
-
-    /* The unordered jobs that have been dealt. Any number of workers take from it at once. */
-    struct flow unordered_flow;
-    struct line unordered;
-
-    uint64_t markers;                      /* records in `jobs` that are no job */
-    uint64_t in_lines;                     /* jobs that have been dealt and have not started */
-    uint64_t retried, ended_as[WHY_COUNT]; /* but those done are not counted */
     uint64_t tickets, random;
+    struct pace timers_pace;
 
+    struct flush_marks flushes;
+    struct list interrupts; /* extras */
+    struct counters counters;
+    struct run_queue run_queue;
     struct lane_table lanes;
-    struct fair_queue fair;
     struct calendar deadlines; /* lanes */
 
     alignas(CACHE_LINE) struct timeline arrivals; /* has its own lock */
-};
-
-/* A worker's run of one lane's plain jobs. */
-struct turn {
-    struct list link;
-    _Atomic(uint64_t) ended; /* so far; the entries are still in the lane */
 };
 
 static inline struct stripe *stripe_of(const struct shared *shared, lnw_key key)
@@ -103,14 +77,43 @@ static inline struct stripe *stripe_of(const struct shared *shared, lnw_key key)
     return &shared->stripes[stripe_index_of(shared, key)];
 }
 
+static inline unsigned stripe_index(const struct stripe *stripe)
+{
+    return stripe->mailbox.stripe;
+}
+
+static inline struct worker_pool *stripe_pool(const struct stripe *stripe)
+{
+    return stripe->mailbox.pool;
+}
+
 /* `stripe` is zeroed. False if out of memory. */
 bool stripe_init(struct stripe *stripe, struct shared *shared, unsigned index, uint64_t seed);
 void stripe_destroy(struct stripe *stripe);
 
-/* A poll must not grow with the tables, so it takes only the steps that come with its work. */
-static inline bool stripe_may_finish_resize(const struct stripe *stripe)
+/* The lock. */
+
+FAST_PATH void stripe_lock(struct stripe *stripe)
 {
-    return stripe->shared->has_threads;
+    lock_acquire(&stripe->lock);
+}
+
+static inline bool stripe_try_lock(struct stripe *stripe)
+{
+    return !lock_is_held(&stripe->lock) && lock_try(&stripe->lock);
+}
+
+/* As lock_await_release(). */
+static inline void stripe_await_unlock(struct stripe *stripe)
+{
+    lock_await_release(&stripe->lock);
+}
+
+/* `steps` are AFTER_ flags. */
+static inline void stripe_after_unlock(struct stripe *stripe, unsigned steps)
+{
+    ASSERT_HELD(&stripe->lock);
+    stripe->after_unlock |= steps;
 }
 
 void stripe_unlock_and_follow_up(struct stripe *stripe);
@@ -127,11 +130,19 @@ FAST_PATH void stripe_unlock(struct stripe *stripe)
 static inline void stripe_relock(struct stripe *stripe)
 {
     stripe_unlock(stripe);
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
 }
 
 /* Unlocks for a caller that is not serving the stripe, and sees that a worker comes if need be. */
 void stripe_leave(struct stripe *stripe);
+
+/* These are called without the lock. */
+
+/* A wake of the worker pool must follow. */
+static inline void stripe_mark_ready(struct stripe *stripe, enum work_kind kind)
+{
+    pool_mark_ready(stripe_pool(stripe), kind, stripe_index(stripe));
+}
 
 /* The timer thread: marks the stripe ready if its time has come. Returns when it next will. */
 lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now);
@@ -140,12 +151,6 @@ lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now);
 void stripe_add_flush_mark(struct stripe *stripe, struct flush_mark *mark);
 /* Afterwards no other thread touches the mark or its flush. */
 void stripe_remove_flush_mark(struct stripe *stripe, struct flush_mark *mark);
-
-/* A hint, which needs no lock. */
-static inline bool stripe_has_urgent_work(struct stripe *stripe)
-{
-    return counter_read(&stripe->ingress.urgent_until) > counter_read(&stripe->urgent_served);
-}
 
 /* worker: count an attempt;      read the job's reason, and `wake_at`
  * other:  write one of those;    read the count
@@ -156,27 +161,37 @@ static inline bool stripe_has_interruptible(struct stripe *stripe)
     return atomic_load_explicit(&stripe->interruptible, memory_order_seq_cst) > 0;
 }
 
-/* Needs no lock; exact when the stripe is quiet. */
+/* Hints. */
+
+static inline bool stripe_has_urgent_work(struct stripe *stripe)
+{
+    return ingress_urgent_until(&stripe->ingress) > counter_read(&stripe->urgent_served);
+}
+
+static inline uint64_t stripe_backlog(struct stripe *stripe, enum role role)
+{
+    return counter_read(&stripe->backlog[role]);
+}
+
+static inline lnw_ns stripe_virtual_time(struct stripe *stripe)
+{
+    return atomic_load_explicit(&stripe->virtual_time, memory_order_relaxed);
+}
+
+static inline bool stripe_lacks_memory(struct stripe *stripe)
+{
+    return atomic_load_explicit(&stripe->lacks_memory, memory_order_relaxed);
+}
+
+/* Exact when the stripe is quiet. */
 uint64_t stripe_live_jobs(struct stripe *stripe);
 uint64_t stripe_depth(struct stripe *stripe);
 void stripe_report(struct stripe *stripe, lnw_stats *stats);
 
-/* Dates the jobs of every stripe that nobody has seen yet. Needs no lock. */
+/* Dates the jobs of every stripe that nobody has seen yet. */
 void stripes_date_jobs(struct shared *shared);
 
 /* The rest are called under the lock. */
-
-static inline bool stripe_has_timers(struct stripe *stripe)
-{
-    return stripe->first_with_timers || stripe->put_off_timer.task ||
-           (!stripe->is_starved &&
-            counter_read(&stripe->due_timers_in.published) != stripe->due_timers.taken);
-}
-
-static inline bool stripe_has_pokes(struct stripe *stripe)
-{
-    return stripe->poked || atomic_load_explicit(&stripe->mailbox.pokes, memory_order_relaxed);
-}
 
 /* Restores the invariant. A wake of the worker pool must follow, or a search. */
 void stripe_advertise(struct stripe *stripe);
@@ -184,19 +199,106 @@ void stripe_advertise(struct stripe *stripe);
 /* As that, but for a worker that has read the ingress, which it asks to be told about again. */
 void stripe_listen(struct stripe *stripe);
 
+/* Learns of new jobs in the ingress. Returns how many. */
+uint64_t stripe_refresh(struct stripe *stripe);
+
+/* Whether a worker would find more of this kind to do, with no refresh. */
+bool stripe_has_more(struct stripe *stripe, enum work_kind kind);
+
+static inline struct pace *stripe_pace(struct stripe *stripe, enum role role)
+{
+    return role == ROLE_TIMERS ? &stripe->timers_pace : run_queue_pace(&stripe->run_queue);
+}
+
+/* NULL if no worker polls for the role's work. */
+static inline struct run *stripe_poller(const struct stripe *stripe, enum role role)
+{
+    return stripe->poller[role];
+}
+
+static inline void stripe_set_poller(struct stripe *stripe, enum role role, struct run *run)
+{
+    stripe->poller[role] = run;
+}
+
+/* Adds the time that its backlog has had. It may lag `least` by no more. */
+void stripe_charge(struct stripe *stripe, lnw_ns time, lnw_ns least);
+
+static inline bool stripe_has_deadlines(const struct stripe *stripe)
+{
+    return stripe->deadlines.count > 0;
+}
+
 /* Has the timer thread mark the stripe ready by then. */
 void stripe_wake_by(struct stripe *stripe, lnw_ns when);
 
+/* Seq_cst: see stripe_has_interruptible(). */
+
+static inline void stripe_count_interruptible(struct stripe *stripe, int change)
+{
+    atomic_fetch_add_explicit(&stripe->interruptible, (uint64_t)change, memory_order_seq_cst);
+}
+
+static inline void stripe_count_owed_job(struct stripe *stripe, int change)
+{
+    atomic_fetch_add_explicit(&stripe->owed_jobs, (uint64_t)change, memory_order_seq_cst);
+}
+
+static inline bool stripe_owes_jobs(struct stripe *stripe)
+{
+    return counter_read(&stripe->owed_jobs) > 0;
+}
+
+static inline uint64_t stripe_next_ticket(struct stripe *stripe)
+{
+    return ++stripe->tickets;
+}
+
+static inline uint64_t stripe_random(struct stripe *stripe)
+{
+    return random_next(&stripe->random);
+}
+
+/* Ends. */
+
+/* Tells the flushes of jobs that the same marks cover, one of them at `position`. */
+FAST_PATH void stripe_note_ends(struct stripe *stripe, int64_t position, uint64_t count)
+{
+    if (UNLIKELY(flush_is_awaited(&stripe->flushes)) &&
+        flush_note_ends(&stripe->flushes, position, count))
+        stripe_after_unlock(stripe, AFTER_ENDS);
+}
+
+/* Gives up the extras of a job that has ended and cannot be poked. */
+void stripe_free_extras(struct stripe *stripe, struct extras *extras);
+
+/* Has the unlock call group_announce(). */
+void stripe_announce_group(struct stripe *stripe, lnw_group *group);
+
+/* Memory. */
+
 /* Trades nodes with the pools, and resizes the table, as far as that is due. False if out of
- * memory.
- */
+ * memory. */
 bool stripe_maintain_relocking(struct stripe *stripe);
 
 /* Reclaims ended jobs' extras if no submitter seems about to. */
 void stripe_reclaim_relocking(struct stripe *stripe);
 
-/* The head of a queue must wait for memory. Lanes still run, and free some. */
-void stripe_starve(struct stripe *stripe);
+/* While it is, the heads of its queues wait for a later look. Lanes still run, and free some. */
+void stripe_set_out_of_memory(struct stripe *stripe, bool is_out_of_memory);
+
+/* The direct run. */
+
+/* NULL if there is none. */
+static inline struct run *stripe_direct(const struct stripe *stripe)
+{
+    return stripe->direct;
+}
+
+static inline void stripe_set_direct(struct stripe *stripe, struct run *run)
+{
+    stripe->direct = run;
+}
 
 /* The run's lane. If it ran direct, it gets the one that was kept free for that. */
 struct lane *stripe_lane_of_run(struct run *run);
@@ -204,7 +306,7 @@ struct lane *stripe_lane_of_run(struct run *run);
 /* Gives the direct run a lane, if there is one to give. */
 static inline void stripe_vacate_direct(struct stripe *stripe)
 {
-    if (UNLIKELY(stripe->direct) && stripe->lanes.free_lanes.count > 0)
+    if (UNLIKELY(stripe->direct) && lane_table_spares(&stripe->lanes) > 0)
         stripe_lane_of_run(stripe->direct);
 }
 
@@ -212,7 +314,7 @@ static inline void stripe_vacate_direct(struct stripe *stripe)
  */
 static inline bool stripe_can_run_direct(const struct stripe *stripe)
 {
-    return !stripe->direct && stripe->lanes.free_lanes.count > 0;
+    return !stripe->direct && lane_table_spares(&stripe->lanes) > 0;
 }
 
 /* Finds or makes the lane of a key. NULL if there is none to spare. */

@@ -18,6 +18,7 @@ struct submit {
     struct attempt attempt;
     struct shared *shared;
     struct stripe *stripe;
+    struct ingress *ingress; /* the stripe's */
     const lnw_job *job;
     void *context;
     struct event taken;
@@ -39,14 +40,14 @@ struct room {
 SLOW_PATH lnw_status submit_unlock_and_notify(struct stripe *stripe)
 {
     struct ingress *ingress = &stripe->ingress;
-    atomic_store_explicit(&ingress->notified, true, memory_order_relaxed);
+    ingress_set_notified(ingress);
     if (HAS_STATS)
-        timeline_stamp(&stripe->arrivals, ingress->queue.written,
+        timeline_stamp(&stripe->arrivals, ingress_position(ingress),
                        timers_now_or_later(stripe->shared->timers));
     in_flight_enter(&ingress->in_flight);
-    pool_mark_ready(stripe->mailbox.pool, WORK_NEW, stripe->mailbox.stripe);
-    lock_release(&ingress->admission.lock);
-    pool_wake(stripe->mailbox.pool, ROLE_JOBS);
+    stripe_mark_ready(stripe, WORK_NEW);
+    ingress_unlock(ingress);
+    pool_wake(stripe_pool(stripe), ROLE_JOBS);
     in_flight_leave(&ingress->in_flight);
     return LNW_OK;
 }
@@ -54,7 +55,7 @@ SLOW_PATH lnw_status submit_unlock_and_notify(struct stripe *stripe)
 static void stay_in_flight(struct submit *submit)
 {
     if (!submit->is_in_flight)
-        in_flight_enter(&submit->stripe->ingress.in_flight);
+        in_flight_enter(&submit->ingress->in_flight);
     submit->is_in_flight = true;
 }
 
@@ -68,7 +69,7 @@ static struct run *parent_in(const struct shared *shared)
 /* 0 if the scheduler has not been stopped. The rest are called under the ingress's lock. */
 static unsigned drain_depth(const struct submit *submit)
 {
-    if (LIKELY(!(submit->stripe->ingress.admission.flags & SHARD_CLOSED)))
+    if (LIKELY(!(submit->ingress->admission.flags & SHARD_CLOSED)))
         return 0;
     const struct run *parent = parent_in(submit->shared);
     /* A close may come after the last job, when no timer is left to end a follow-up that waits. */
@@ -80,7 +81,7 @@ static unsigned drain_depth(const struct submit *submit)
 
 static bool is_counted(const struct submit *submit)
 {
-    return submit->stripe->ingress.counts_keys && !submit->job->unordered;
+    return submit->ingress->counts_keys && !submit->job->unordered;
 }
 
 static bool job_needs_extras(const struct shared *shared, const lnw_job *job)
@@ -92,14 +93,14 @@ static bool job_needs_extras(const struct shared *shared, const lnw_job *job)
 static bool needs_extras(const struct submit *submit, struct room room)
 {
     return job_needs_extras(submit->shared, submit->job) || room.allowance || is_counted(submit) ||
-           submit->stripe->ingress.drops || drain_depth(submit) > 0;
+           submit->ingress->drops || drain_depth(submit) > 0;
 }
 
 static bool has_nodes(struct submit *submit, struct room room)
 {
     return (submit->extras || !needs_extras(submit, room)) &&
            (submit->key_entry || !is_counted(submit) ||
-            ingress_find_key(&submit->stripe->ingress, submit->job->key));
+            ingress_find_key(submit->ingress, submit->job->key));
 }
 
 /* With no lock held. False if out of memory. */
@@ -115,7 +116,7 @@ static bool get_nodes(struct submit *submit, bool with_key_entry)
 
 static lnw_status check(struct submit *submit)
 {
-    struct ingress *ingress = &submit->stripe->ingress;
+    struct ingress *ingress = submit->ingress;
     if (drain_depth(submit) > DEEPEST_DRAIN)
         return LNW_ESTOPPED;
     const lnw_task *task = submit->job->task;
@@ -130,7 +131,7 @@ static lnw_status check(struct submit *submit)
 
 static bool has_credit(struct submit *submit)
 {
-    const struct admission_shard *shard = &submit->stripe->ingress.admission;
+    const struct admission_shard *shard = &submit->ingress->admission;
     bool is_in_reserve = shard->flags & SHARD_IN_RESERVE;
     bool has_any = admission_has_credit(shard);
     submit->attempt.is_stuck =
@@ -144,20 +145,20 @@ static bool has_credit(struct submit *submit)
  * returns with it locked again. LNW_RUNNING if nothing was lacking. */
 static lnw_status supply_relocking(struct submit *submit, struct room room)
 {
-    struct ingress *ingress = &submit->stripe->ingress;
+    struct ingress *ingress = submit->ingress;
     bool lacks_slot = !queue_reserve(&ingress->queue);
     if (lacks_slot || !has_nodes(submit, room)) {
         bool with_key_entry = is_counted(submit);
-        lock_release(&ingress->admission.lock);
+        ingress_unlock(ingress);
         if (!(lacks_slot ? queue_refill(&ingress->queue) : get_nodes(submit, with_key_entry)))
             return LNW_ENOMEM;
-        lock_acquire(&ingress->admission.lock);
+        ingress_lock(ingress);
         return LNW_OK;
     }
     if (room.is_forced || room.allowance || has_credit(submit))
         return LNW_RUNNING;
-    lock_release(&ingress->admission.lock);
-    bool has_entered = admission_enter(&submit->shared->admission, submit->stripe->mailbox.stripe,
+    ingress_unlock(ingress);
+    bool has_entered = admission_enter(&submit->shared->admission, stripe_index(submit->stripe),
                                        !submit->attempt.is_stuck);
     return has_entered ? LNW_OK : LNW_EFULL;
 }
@@ -165,9 +166,9 @@ static lnw_status supply_relocking(struct submit *submit, struct room room)
 /* On LNW_OK the ingress is locked, and only joining a group can still fail. */
 static lnw_status enter(struct submit *submit, struct room room)
 {
-    struct ingress *ingress = &submit->stripe->ingress;
-    lock_acquire(&ingress->admission.lock);
-    if (submit->extras && counter_read(&ingress->admission.admitted) % RECLAIM_EVERY == 0) {
+    struct ingress *ingress = submit->ingress;
+    ingress_lock(ingress);
+    if (submit->extras && ingress_admitted(ingress) % RECLAIM_EVERY == 0) {
         ingress_reclaim(ingress, &submit->garbage);
         ingress_resize_relocking(ingress);
     }
@@ -175,29 +176,17 @@ static lnw_status enter(struct submit *submit, struct room room)
     while (status == LNW_OK) {
         status = check(submit);
         if (status != LNW_OK)
-            lock_release(&ingress->admission.lock);
+            ingress_unlock(ingress);
         else
             status = supply_relocking(submit, room);
     }
     return status == LNW_RUNNING ? LNW_OK : status;
 }
 
-static void count_for_key(struct submit *submit, struct extras *extras)
-{
-    struct ingress *ingress = &submit->stripe->ingress;
-    extras->key_entry = ingress_find_key(ingress, submit->job->key);
-    if (!extras->key_entry) {
-        extras->key_entry = submit->key_entry;
-        submit->key_entry = NULL;
-        ingress_add_key(ingress, extras->key_entry, submit->job->key);
-    }
-    extras->key_entry->jobs++;
-}
-
 static void fill_extras(struct submit *submit, struct room room, lnw_key key, struct extras *extras)
 {
     const lnw_job *job = submit->job;
-    struct ingress *ingress = &submit->stripe->ingress;
+    struct ingress *ingress = submit->ingress;
     extras->unordered = job->unordered;
     extras->urgent = job->urgent;
     extras->unique = job->task->unique != LNW_UNIQUE_NO;
@@ -210,7 +199,7 @@ static void fill_extras(struct submit *submit, struct room room, lnw_key key, st
     extras->context = submit->context;
     extras->taken = job->transfer ? &submit->taken : NULL;
     if (is_counted(submit))
-        count_for_key(submit, extras);
+        extras->key_entry = ingress_count_job(ingress, job->key, &submit->key_entry);
     if (extras->group && extras_are_in_tables(extras))
         group_retain(extras->group);
     if (extras->has_preconditions || extras->unique || extras->droppable) {
@@ -230,8 +219,7 @@ static void fill_extras(struct submit *submit, struct room room, lnw_key key, st
 /* After enter(): makes the job's record and gives it a credit. False if its group must grow. */
 static bool make_record(struct submit *submit, struct room room, struct record *out)
 {
-    struct admission_shard *shard = &submit->stripe->ingress.admission;
-    *out = record_of(submit->job, counter_read(&shard->admitted));
+    *out = record_of(submit->job, ingress_admitted(submit->ingress));
     if (needs_extras(submit, room)) {
         extras_init(submit->extras);
         if (submit->job->group && !group_join(submit->job->group, submit->extras))
@@ -241,14 +229,15 @@ static bool make_record(struct submit *submit, struct room room, struct record *
         submit->extras = NULL;
     }
     if (room.is_forced)
-        admission_force(&submit->shared->admission, shard);
-    shard->allowed += room.allowance != NULL;
+        admission_force(&submit->shared->admission, &submit->ingress->admission);
+    if (room.allowance)
+        ingress_add_exempt_credit(submit->ingress);
     return true;
 }
 
 static lnw_status admit(struct submit *submit, struct room room)
 {
-    struct ingress *ingress = &submit->stripe->ingress;
+    struct ingress *ingress = submit->ingress;
     struct record job;
     for (;;) {
         lnw_status status = enter(submit, room);
@@ -256,13 +245,12 @@ static lnw_status admit(struct submit *submit, struct room room)
             return status;
         if (make_record(submit, room, &job))
             break;
-        lock_release(&ingress->admission.lock);
+        ingress_unlock(ingress);
         if (!group_grow(submit->job->group))
             return LNW_ENOMEM;
     }
     if (submit->job->urgent)
-        atomic_store_explicit(&ingress->urgent_until, ingress->queue.written + 1,
-                              memory_order_relaxed);
+        ingress_note_urgent(ingress);
     /* Its leftovers go back to the pools after the job may have ended. */
     if (submit->extras || submit->key_entry || submit->garbage.extras)
         stay_in_flight(submit);
@@ -332,7 +320,8 @@ static bool may_run_on_caller(struct submit *submit)
     if (!stripe_can_run_direct(stripe) || submit->job->unordered)
         return stripe_can_run_direct(stripe);
     ingress_reclaim(ingress, &submit->garbage);
-    return ingress->counts_keys && stripe->jobs.taken >= ingress->counting_since &&
+    return ingress->counts_keys &&
+           run_queue_position(&stripe->run_queue) >= ingress->counting_since &&
            !ingress_find_key(ingress, key) && !lane_find(&stripe->lanes, key, false);
 }
 
@@ -341,7 +330,7 @@ static lnw_status admit_for_caller(struct submit *submit, struct room room, stru
 {
     struct stripe *stripe = submit->stripe;
     struct ingress *ingress = &stripe->ingress;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     stripe_maintain_relocking(stripe);
     stripe_unlock(stripe);
     if (!get_nodes(submit, true) || (submit->job->group && !group_grow(submit->job->group)))
@@ -349,13 +338,11 @@ static lnw_status admit_for_caller(struct submit *submit, struct room room, stru
     lnw_status status = enter(submit, room);
     if (status != LNW_OK)
         return status;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     bool is_admitted = may_run_on_caller(submit) && make_record(submit, room, &out->record);
-    if (is_admitted) {
-        admission_take_credit(&ingress->admission);
-        out->position = -(int64_t)++ingress->caller_runs;
-    }
-    lock_release(&ingress->admission.lock);
+    if (is_admitted)
+        out->position = ingress_admit_caller_run(ingress);
+    ingress_unlock(ingress);
     if (!is_admitted)
         stripe_unlock(stripe);
     return is_admitted ? LNW_OK : LNW_EFULL;
@@ -420,7 +407,7 @@ static bool ask_for_room_hook(struct submit *submit, lnw_status refusal)
     if (!submit->shared->hooks.room)
         return false;
     if (refusal == LNW_EKEYFULL && submit->has_asked_for_key_room) {
-        lock_await_release(&submit->stripe->lock);
+        stripe_await_unlock(submit->stripe);
         return true;
     }
     return (refusal == LNW_EFULL || refusal == LNW_ETIMEDOUT) &&
@@ -461,18 +448,19 @@ static SLOW_PATH lnw_status submit_to(struct stripe *stripe, const lnw_job *desc
     struct ingress *ingress = &stripe->ingress;
     if (task_has_preconditions(job.task) && !preconditions_are_valid(job.task))
         return LNW_EINVAL;
-    struct submit submit = {
-        .attempt.admit = find_room, .shared = shared, .stripe = stripe, .job = &job};
+    struct submit submit = {.attempt.admit = find_room,
+                            .shared = shared,
+                            .stripe = stripe,
+                            .ingress = ingress,
+                            .job = &job};
     submit.context = context_capture(&shared->hooks);
     lnw_status status = admit_or_refuse(&submit);
     if (status == LNW_EFORKED)
         return LNW_OK; /* the job has run, and this is the child that it forked */
-    if (status != LNW_OK) {
-        atomic_fetch_add_explicit(status == LNW_EEXIST ? &ingress->skipped : &ingress->refused, 1,
-                                  memory_order_relaxed);
-    }
+    if (status != LNW_OK)
+        ingress_count_refusal(ingress, status);
     if (submit.has_replaced) {
-        pool_wake(stripe->mailbox.pool, ROLE_JOBS);
+        pool_wake(stripe_pool(stripe), ROLE_JOBS);
         event_signal(&shared->interrupts);
     }
     if (submit.extras)
@@ -523,8 +511,8 @@ lnw_status submit_job(struct shared *shared, const lnw_job *job)
 {
     struct stripe *stripe = job->unordered ? place_unordered(shared) : stripe_of(shared, job->key);
     if (!job->urgent && !job->transfer && !job->group && submit_enter_plain(stripe, job->task))
-        return submit_enqueue_and_unlock(
-            stripe, record_of(job, counter_read(&stripe->ingress.admission.admitted)));
+        return submit_enqueue_and_unlock(stripe,
+                                         record_of(job, ingress_admitted(&stripe->ingress)));
     return submit_to(stripe, job);
 }
 

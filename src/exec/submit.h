@@ -18,15 +18,13 @@ lnw_status submit_unlock_and_notify(struct stripe *stripe);
 FAST_PATH lnw_status submit_enqueue_and_unlock(struct stripe *stripe, struct record job)
 {
     struct ingress *ingress = &stripe->ingress;
-    *(struct record *)queue_push(&ingress->queue, sizeof job) = job;
     admission_take_credit(&ingress->admission);
     if (UNLIKELY(run_innermost))
         run_innermost->has_submitted = true;
-    queue_publish(&ingress->queue);
-    /* Seq_cst: see ingress_rearm(). */
-    if (UNLIKELY(!atomic_load_explicit(&ingress->notified, memory_order_seq_cst)))
+    ingress_push(ingress, job);
+    if (UNLIKELY(ingress_must_notify(ingress)))
         return submit_unlock_and_notify(stripe);
-    lock_release(&ingress->admission.lock);
+    ingress_unlock(ingress);
     return LNW_OK;
 }
 
@@ -34,12 +32,11 @@ FAST_PATH lnw_status submit_enqueue_and_unlock(struct stripe *stripe, struct rec
 FAST_PATH bool submit_enter_plain(struct stripe *stripe, const lnw_task *task)
 {
     struct ingress *ingress = &stripe->ingress;
-    if (UNLIKELY(task->unique || task_has_preconditions(task) ||
-                 !lock_try(&ingress->admission.lock)))
+    if (UNLIKELY(task->unique || task_has_preconditions(task) || !ingress_try_lock(ingress)))
         return false;
     if (LIKELY(admission_is_open(&ingress->admission) && queue_has_room(&ingress->queue)))
         return true;
-    lock_release(&ingress->admission.lock);
+    ingress_unlock(ingress);
     return false;
 }
 

@@ -196,7 +196,7 @@ static void visit_lane(struct survey *survey, struct stripe *stripe, struct lane
 /* The work that is in no lane. */
 static void visit_queues(struct survey *survey, struct stripe *stripe)
 {
-    struct run *direct = stripe->direct;
+    struct run *direct = stripe_direct(stripe);
     if (direct) {
         struct sighting seen = {.key = {.key = direct->is_unordered ? 0 : direct->key,
                                         .unordered = direct->is_unordered,
@@ -205,12 +205,13 @@ static void visit_queues(struct survey *survey, struct stripe *stripe)
         describe_run(survey, stripe, direct, &seen);
         record(survey, &seen);
     }
-    if (counter_read(&stripe->ingress.queue.published) - stripe->jobs.taken > stripe->markers)
-        age_of_job(survey, stripe, (int64_t)stripe->jobs.taken);
-    if (stripe->unordered.last)
-        age_of_job(survey, stripe, line_first(&stripe->unordered)->job.position);
+    if (run_queue_unread_jobs(&stripe->run_queue) > 0)
+        age_of_job(survey, stripe, (int64_t)run_queue_position(&stripe->run_queue));
+    const struct job *unordered = run_queue_first_unordered(&stripe->run_queue);
+    if (unordered)
+        age_of_job(survey, stripe, unordered->position);
 
-    struct queue_cursor timers = queue_cursor_at_head(&stripe->due_timers);
+    struct queue_cursor timers = queue_cursor_at_head(due_timers_reader(&stripe->due_timers));
     const struct record *timer;
     for (int i = 0; i < TIMERS_LOOKED_AT && (timer = queue_cursor_next(&timers, sizeof *timer));
          i++)
@@ -222,15 +223,15 @@ static void visit_queues(struct survey *survey, struct stripe *stripe)
  * this thread would not have it back for a whole time slice. */
 static void give_way(struct stripe *stripe)
 {
-    lock_release(&stripe->lock);
+    stripe_unlock(stripe);
     thread_sleep(NAP);
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
 }
 
 static void visit_stripe(struct survey *survey, struct stripe *stripe)
 {
     struct lane_cursor cursor;
-    lock_acquire(&stripe->lock);
+    stripe_lock(stripe);
     lane_cursor_open(&stripe->lanes, &cursor);
     visit_queues(survey, stripe);
     unsigned visited = 0;
@@ -240,7 +241,7 @@ static void visit_stripe(struct survey *survey, struct stripe *stripe)
             give_way(stripe);
     }
     lane_cursor_close(&cursor);
-    lock_release(&stripe->lock);
+    stripe_unlock(stripe);
 }
 
 static void take_survey(struct survey *survey)

@@ -115,6 +115,17 @@ static inline bool pool_has(struct worker_pool *pool, enum work_kind kind)
     return false;
 }
 
+static inline lnw_ns pool_virtual_time(struct worker_pool *pool)
+{
+    return atomic_load_explicit(&pool->virtual_time, memory_order_relaxed);
+}
+
+static inline void pool_advance_virtual_time(struct worker_pool *pool, lnw_ns time)
+{
+    if (time > pool_virtual_time(pool))
+        atomic_store_explicit(&pool->virtual_time, time, memory_order_relaxed);
+}
+
 /* The first ready stripe from `from` on, going round; or NO_STRIPE. */
 unsigned pool_next_ready(struct worker_pool *pool, enum work_kind kind, unsigned from);
 

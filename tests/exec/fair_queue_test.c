@@ -1,5 +1,6 @@
 /* The order in which flows take turns. */
 #include "exec/fair_queue.h"
+#include "exec/pace.h"
 #include "support/testing.h"
 
 static struct fair_queue queue;

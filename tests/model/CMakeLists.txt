@@ -101,7 +101,7 @@ model_check(admission 50000
     "is_plainly_full load era relaxed")
 model_check(stripe_wake 10000
     "ingress_rearm store notified release"
-    "submit_enqueue_and_unlock load notified acquire"
+    "ingress_must_notify load notified acquire"
     "lock_is_held load held acquire")
 model_check(timer_wake 10000
     "announce store next_wake release"
@@ -129,7 +129,7 @@ model_check(timer_stop 6000
     "timer_read load word relaxed")
 model_check(takeover 6000)
 model_fault(takeover free_key exec/stripe.c
-    "run->lane->is_running = true" "run->lane->is_running = false")
+    "run_show(run, 1)" "run->lane->is_running = false")
 model_fault(takeover eager_timer exec/pick.c
     "(lane->is_running || lane->timers.last)" "lane->timers.last")
 model_check(completion 8000
@@ -170,27 +170,27 @@ model_check(deadlines 6000
     "stripe_unlock_and_follow_up load has_deadlines acquire"
     "on_wake exchange has_deadlines acq_rel")
 model_check(turn 8000
-    "advance_turn add ended_unlocked release"
+    "counters_add_end_in_turn add ended_unlocked release"
     "total_ended load also_ended acquire"
     "backpressure_is_asked load room_wanted acquire"
     "backpressure_ask or room_wanted acq_rel"
     "flush_announce store is_free relaxed"
     "stripe_remove_flush_mark load is_free relaxed")
-model_fault(turn goes_on exec/key_control.c
-    "key_end_turn(lane)" "(void)lane")
+model_fault(turn goes_on exec/key_state.c
+    "ends_turn, true" "ends_turn, false")
 model_check(pokes 10000
     "extras_poke cas state relaxed"
     "extras_poke cas pokes relaxed"
     "mailbox_take exchange pokes relaxed"
     "extras_watch or state relaxed"
-    "extras_acknowledge and state relaxed"
+    "mailbox_next and state relaxed"
     "escapes_drop cas drop_state relaxed"
     "ingress_drop store drop_state relaxed"
     "group_release add references relaxed")
 model_fault(pokes early_free exec/job.c
     "return !(state & EXTRAS_POKED)" "return state || true")
 model_check(interrupts 10000
-    "arm_interrupt add interruptible acq_rel"
+    "stripe_count_interruptible add interruptible acq_rel"
     "stripe_has_interruptible load interruptible acquire"
     "stripe_wake_by load wake_at acquire")
 model_fault(interrupts early_release exec/key_state.c

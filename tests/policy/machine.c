@@ -101,10 +101,8 @@ static bool begin_callback(struct machine *machine, struct thread *thread)
         return false;
     key->jobs--;
     key->is_running = true;
-    if (key->load->is_unordered && key->jobs > 0) {
-        fair_charge(&machine->queue, &key->flow, UNORDERED_DEPOSIT);
-        fair_add_again(&machine->queue, &key->flow);
-    }
+    if (key->load->is_unordered && key->jobs > 0)
+        fair_begin_shared_turn(&machine->queue, &key->flow);
     thread->key = key;
     thread->began = machine->now;
     thread->left = key->load->compute;
@@ -126,10 +124,8 @@ static void end_callback(struct machine *machine, struct thread *thread)
         fair_charge(&machine->queue, &key->flow, thread->has_lost_slot ? LNW_MS(8) : time);
         if (key->jobs > 0)
             fair_add_again(&machine->queue, &key->flow);
-    } else if (key->flow.in_calendar) {
-        fair_remove(&machine->queue, &key->flow);
-        fair_charge(&machine->queue, &key->flow, time - UNORDERED_DEPOSIT);
-        fair_add(&machine->queue, &key->flow);
+    } else {
+        fair_end_shared_turn(&machine->queue, &key->flow, time);
     }
     if (time >= LONG_CALLBACK) {
         enum habit *habit = &thread->sample.habit;

@@ -7,6 +7,7 @@
 #define TESTS_POLICY_MACHINE_H
 
 #include "exec/fair_queue.h"
+#include "exec/pace.h"
 #include "exec/policy.h"
 #include "exec/worker_pool.h"
 #include "support/rng.h"
