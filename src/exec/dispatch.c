@@ -13,8 +13,8 @@
 #define STRIPE_LEEWAY LNW_US(500)
 
 /* Untimed callbacks between two looks at the clock. A slice begins with 1, in case they are long.
- */
-enum { WINDOW_GROWTH = 4, LARGEST_WINDOW = 64 };
+ * A monitor ends a window whose callbacks turn slow, so with one it may be larger. */
+enum { WINDOW_GROWTH = 4, LARGEST_WINDOW = 64, LARGEST_MONITORED_WINDOW = 256 };
 /* Without threads, no timer falls due during a slice, so it has no more callbacks than about this.
  */
 enum { DRIVEN_SLICE = 128 };
@@ -301,8 +301,10 @@ static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, en
     stripe_lock(stripe);
     atomic_store_explicit(&dispatcher->serving, stripe, memory_order_relaxed);
     run->stripe = stripe;
+    unsigned largest =
+        pool_has_monitor(dispatcher->pool) ? LARGEST_MONITORED_WINDOW : LARGEST_WINDOW;
     bool goes_on = true;
-    for (unsigned most = 1; goes_on; most = MIN_OF(most * WINDOW_GROWTH, LARGEST_WINDOW)) {
+    for (unsigned most = 1; goes_on; most = MIN_OF(most * WINDOW_GROWTH, largest)) {
         if (slice.kind == WORK_BACKLOG && !run_queue_is_slow(&stripe->run_queue))
             slice.kind = WORK_NEW;
         goes_on = serve_window(&slice, most);

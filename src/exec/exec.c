@@ -100,7 +100,7 @@ lnw_status exec_configure(struct exec *exec, const lnw_config *config, size_t re
 lnw_status exec_start(struct exec *exec, const lnw_config *config, size_t reserve)
 {
     lnw_status status = exec_configure(exec, config, reserve);
-    if (status == LNW_OK && exec->shared.worker_pools->timers)
+    if (status == LNW_OK && pool_has_monitor(exec->shared.worker_pools))
         status = monitor_start(&exec->monitor, &exec->workers);
     if (status == LNW_OK && config->hooks.stall)
         status = stall_reporter_start(&exec->stall_reporter, &exec->workers);

@@ -120,6 +120,11 @@ static inline bool record_is_unordered(const struct record *job)
     return job->extras && job->extras->unordered;
 }
 
+static inline lnw_key record_user_key(const struct record *job)
+{
+    return record_is_unordered(job) ? 0 : job->key;
+}
+
 static inline bool record_is_urgent(const struct record *job)
 {
     return job->extras && job->extras->urgent;

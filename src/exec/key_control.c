@@ -14,9 +14,10 @@ lnw_ticket key_defer(struct run *run)
         return run->ticket;
     stripe_lock(stripe);
     uint64_t id = stripe_next_ticket(stripe) * TICKET_SERIAL +
-                  (run->is_unordered ? TICKET_UNORDERED : 0) + stripe_index(stripe);
+                  (record_is_unordered(&run->job.record) ? TICKET_UNORDERED : 0) +
+                  stripe_index(stripe);
     key_set_deferred(stripe_lane_of_run(run), id);
-    run->ticket = (lnw_ticket){run->key, id};
+    run->ticket = (lnw_ticket){run->job.record.key, id};
     stripe_unlock(stripe);
     return run->ticket;
 }

@@ -317,10 +317,10 @@ static void leave_after_job(struct stripe *stripe, struct lane *lane)
     review(stripe, lane, QUEUE_AGAIN);
 }
 
-SLOW_PATH void key_leave_after_job(struct run *run)
+SLOW_PATH void key_leave_after_job(struct run *run, lnw_why released_as)
 {
     struct lane *lane = run_take_lane(run);
-    if (run->progress.why == LNW_END_DONE && !run->progress.has_been_delayed && !lane->is_paused &&
+    if (released_as == LNW_END_DONE && !run->progress.has_been_delayed && !lane->is_paused &&
         !lane->was_blocked)
         recover(run->stripe, lane);
     lane->was_blocked = false;

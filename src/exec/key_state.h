@@ -38,7 +38,7 @@ void key_hold_job(struct run *run, lnw_next result);
 void key_finish_extras(struct run *run);
 
 /* The run's callback is over, so it gives up its lane. */
-void key_leave_after_job(struct run *run);
+void key_leave_after_job(struct run *run, lnw_why released_as);
 void key_leave_after_timer(struct run *run);
 
 /* With no lock held: gives back the permits of an attempt that has ended. */

@@ -35,14 +35,17 @@ bool pick_sort_timers(struct stripe *stripe);
 /* Takes the first timer of a lane that no callback is using. */
 void pick_lane_timer(struct run *run, struct lane *lane);
 
-/* The head of the ingress, if nothing competes with it and it is a plain job; else NULL. */
-FAST_PATH const struct record *pick_uncontested(struct stripe *stripe)
+/* Whether nothing competes with the ingress, so that its plain jobs can run one after another. */
+FAST_PATH bool pick_is_uncontested(struct stripe *stripe)
 {
-    struct run_queue *queue = &stripe->run_queue;
-    if (UNLIKELY(!stripe_can_run_direct(stripe) || !run_queue_is_uncontested(queue) ||
-                 run_queue_known(queue) == 0 || phase_of(stripe->shared) == PHASE_DISCARDING))
-        return NULL;
-    const struct record *head = run_queue_peek(queue);
+    return stripe_can_run_direct(stripe) && run_queue_is_uncontested(&stripe->run_queue) &&
+           phase_of(stripe->shared) != PHASE_DISCARDING;
+}
+
+/* The head of the ingress, if it has no extras and its key has no lane; else NULL. */
+FAST_PATH const struct record *pick_peek_plain(struct stripe *stripe)
+{
+    const struct record *head = run_queue_peek(&stripe->run_queue);
     bool is_plain = !head->extras && (LIKELY(lane_table_count(&stripe->lanes) == 0) ||
                                       !lane_find(&stripe->lanes, head->key, false));
     return LIKELY(is_plain) ? head : NULL;

@@ -52,13 +52,11 @@ struct run {
     /* Written under the stripe's lock. */
     struct stripe *stripe;
     struct lane *lane; /* NULL while it runs direct; other threads may give it one */
-    lnw_key key;       /* as the stripe knows it: see struct record */
-    bool is_unordered;
 
     /* Its own thread. Others may read `step`, which is odd during a callback. */
     _Atomic(uint64_t) step;
     enum run_kind kind;
-    struct job job; /* for a timer, its record alone */
+    struct job job; /* or timer. While it runs direct, the lock's holder may read it too */
     struct progress progress;
     lnw_ticket ticket; /* zero unless this attempt was deferred */
     lnw_ns timeout_at;
@@ -108,11 +106,10 @@ static inline uint8_t run_drain_depth(const struct run *run)
 /* Gives it a job or a timer. It runs direct until it has a lane. */
 FAST_PATH void run_load(struct run *run, struct job job, struct progress progress)
 {
+    ASSERT(!run->lane);
     run->job = job;
     run->progress = progress;
-    run->key = job.record.key;
-    run->is_unordered = record_is_unordered(&job.record);
-    run->lane = NULL;
+    run->call.key = record_user_key(&job.record);
 }
 
 /* Its key is in use from now on, by the lane's account. */

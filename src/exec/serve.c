@@ -17,14 +17,6 @@ FAST_PATH void begin_step(struct run *run, const lnw_task *task)
         run_write_label(run, task);
 }
 
-FAST_PATH void show_work(struct run *run, enum run_kind kind)
-{
-    if (kind == RUNS_TIMER)
-        atomic_store_explicit(&run->shown.due, LNW_NEVER, memory_order_relaxed);
-    if (run->lane)
-        run_show(run, run->progress.attempts + (run->progress.why == WHY_UNDECIDED));
-}
-
 /* On a virtual clock every run is sampled. */
 static void begin_window(struct service *service)
 {
@@ -42,21 +34,17 @@ static SLOW_PATH void begin_sample(struct run *run)
     task_tally_begin_sample(&run->tasks, now);
 }
 
-FAST_PATH void step_out(struct stripe *stripe, struct run *run, enum run_kind kind)
+FAST_PATH void step_out(struct stripe *stripe, struct run *run, const lnw_task *task)
 {
-    run->kind = kind;
-    show_work(run, kind);
-    run->call.key = run->is_unordered ? 0 : run->key;
     stripe_unlock(stripe);
-    begin_step(run, run->job.record.task);
+    begin_step(run, task);
 }
 
 /* The step comes first, or a wait for the lock would look like a blocked callback. */
 FAST_PATH void step_in(struct stripe *stripe, struct run *run)
 {
     run_step(run);
-    run->kind = RUNS_NOTHING;
-    stripe_lock(stripe);
+    stripe_lock_after_callback(stripe, run);
 }
 
 /* With no lock held. A hook is a step of its own, so that the monitor sees one that blocks. */
@@ -96,65 +84,78 @@ static struct callee callee_of(struct record job)
                            has_context ? job.extras->context : NULL};
 }
 
-/* Makes the job's attempt and its release, as far as they need no lock. True once it is released.
- */
-FAST_PATH bool perform(struct run *run, struct record job, lnw_why why, lnw_next *result)
+/* False if the budget puts it off. */
+FAST_PATH bool release(struct run *run, struct record job, lnw_why why, uint32_t attempts)
 {
     struct extras *extras = job.extras;
     struct callee callee = callee_of(job);
-    /* An interrupt must be called off under the lock before the release may begin. */
-    bool is_interruptible = extras && why == WHY_UNDECIDED && job.task->interrupt;
-    if (extras && !extras_begin(extras) && why == WHY_UNDECIDED) {
-        why = extras_reason(extras);
-        run->progress.why = (uint8_t)why;
-    }
-    bool is_sampled = task_tally_select(&run->tasks, job.task);
-    if (why == WHY_UNDECIDED) {
-        if (UNLIKELY(is_sampled))
-            begin_sample(run);
-        *result = run_attempt(run, callee, &run->progress.attempts);
-        if (UNLIKELY(is_sampled))
-            task_tally_end_sample(&run->tasks, timers_now(run->stripe->shared->timers));
-        if (UNLIKELY(*result != LNW_DONE || run->ticket.id || is_interruptible))
-            return false;
-        run->progress.why = why = LNW_END_DONE;
-    } else if (is_interruptible) {
-        return false;
-    }
     if (extras) {
         extras_lift_claim(extras);
         if (extras->permit.is_held)
             key_return_permits(run->stripe->shared, extras);
     }
-    bool is_released = run_release(run, callee, why, run->progress.attempts);
-    if (is_released && !(extras && extras->closes_key))
+    if (!run_release(run, callee, why, attempts))
+        return false;
+    if (!(extras && extras->closes_key))
         task_tally_count(&run->tasks, TASK_ENDS + why);
-    if (callee.has_context && is_released)
+    if (callee.has_context)
         context_drop(run->hooks, callee.context);
-    return is_released;
+    return true;
 }
 
-FAST_PATH void count_end(struct stripe *stripe, struct run *run, const struct extras *extras)
+/* Makes the job's attempt and its release, as far as they need no lock. `attempts` and `why` are
+ * those of `run->progress`. Returns how it was released, or WHY_UNDECIDED if it has not been. */
+FAST_PATH lnw_why perform(struct run *run, struct record job, uint32_t attempts, lnw_why why,
+                          lnw_next *result)
+{
+    struct extras *extras = job.extras;
+    /* An interrupt must be called off under the lock before the release may begin. */
+    bool is_interruptible = extras && why == WHY_UNDECIDED && job.task->interrupt;
+    if (extras && !extras_begin(extras) && why == WHY_UNDECIDED)
+        why = extras_reason(extras);
+    bool is_sampled = task_tally_select(&run->tasks, job.task);
+    bool may_release = !is_interruptible;
+    if (why == WHY_UNDECIDED) {
+        if (UNLIKELY(is_sampled))
+            begin_sample(run);
+        *result = run_attempt(run, callee_of(job), &attempts);
+        if (UNLIKELY(is_sampled))
+            task_tally_end_sample(&run->tasks, timers_now(run->stripe->shared->timers));
+        may_release &= *result == LNW_DONE && !run->ticket.id;
+        why = LIKELY(may_release) ? LNW_END_DONE : WHY_UNDECIDED;
+    }
+    bool is_released = LIKELY(may_release) && release(run, job, why, attempts);
+    /* A plain job's progress is not looked at again. */
+    if (extras || UNLIKELY(!is_released)) {
+        run->progress.attempts = attempts;
+        run->progress.why = (uint8_t)why;
+    }
+    return is_released ? why : WHY_UNDECIDED;
+}
+
+FAST_PATH void count_end(struct stripe *stripe, struct run *run, const struct extras *extras,
+                         lnw_why why)
 {
     if (extras && extras != &extras_of_unordered)
         key_finish_extras(run);
     else
-        counters_add_end(&stripe->counters, run->progress.why);
+        counters_add_end(&stripe->counters, why);
     stripe_note_ends(stripe, run->job.position, 1);
 }
 
 FAST_PATH void settle(struct stripe *stripe, struct run *run, const struct extras *extras,
-                      bool is_released, lnw_next result)
+                      lnw_why released_as, lnw_next result)
 {
+    bool is_released = released_as != WHY_UNDECIDED;
     if (UNLIKELY(!is_released))
         key_hold_job(run, result);
     if (LIKELY(!run->lane))
         stripe_set_direct(stripe, NULL);
     else
-        key_leave_after_job(run);
+        key_leave_after_job(run, released_as);
     if (UNLIKELY(!is_released))
         return;
-    count_end(stripe, run, extras);
+    count_end(stripe, run, extras, released_as);
     if (UNLIKELY(backpressure_is_asked(stripe->shared) || (extras && run->has_room_key)))
         tell_of_room_relocking(run);
 }
@@ -246,39 +247,57 @@ void serve_job(struct service *service)
     bool has_turn = turn.next != NULL;
     if (service->callbacks == 0)
         begin_window(service);
-    step_out(stripe, run, RUNS_JOB);
+    run->kind = RUNS_JOB;
+    if (run->lane)
+        run_show(run, run->progress.attempts + (run->progress.why == WHY_UNDECIDED));
+    step_out(stripe, run, run->job.record.task);
     lnw_ns began = service->is_timed ? service_clock(run) : 0;
     bool is_retry = run->progress.attempts > 0 && run->progress.why == WHY_UNDECIDED;
     lnw_next result = LNW_DONE;
-    bool is_released;
+    lnw_why released_as;
     for (service->callbacks = 1;; service->callbacks++) {
-        is_released = perform(run, run->job.record, run->progress.why, &result);
+        released_as =
+            perform(run, run->job.record, run->progress.attempts, run->progress.why, &result);
         if (is_retry && service->callbacks == 1)
             task_tally_count(&run->tasks, TASK_RETRIES);
         if (service->is_timed)
             service->time = service_clock(run) - began + stripe->shared->is_virtual * LNW_US(1);
-        if (!is_released || !turn_goes_on(&turn, service))
+        if (released_as == WHY_UNDECIDED || !turn_goes_on(&turn, service))
             break;
         advance_turn(&turn, service);
     }
     step_in(stripe, run);
+    run->kind = RUNS_NOTHING;
     if (has_turn)
         end_turn(&turn, stripe, run->lane);
     if (service->is_timed || service->pick.is_shared_turn)
         charge(service);
-    settle(stripe, run, run->job.record.extras, is_released, result);
+    settle(stripe, run, run->job.record.extras, released_as, result);
 }
 
-/* The same steps as serve_job(), with all that only other jobs need left out by the compiler. */
-FAST_PATH void serve_plain_head(struct stripe *stripe, struct run *run, const struct record *head)
+/* The same steps as serve_job(), with all that only other jobs need left out by the compiler.
+ * Returns how many jobs it has run. */
+static uint64_t serve_plain_jobs(struct stripe *stripe, struct run *run, uint64_t most)
 {
-    struct record job = {head->key, head->task, head->arg, NULL};
-    lnw_next result = LNW_DONE;
-    pick_head(stripe, run, job);
-    step_out(stripe, run, RUNS_JOB);
-    bool is_released = perform(run, job, WHY_UNDECIDED, &result);
-    step_in(stripe, run);
-    settle(stripe, run, NULL, is_released, result);
+    most = pick_is_uncontested(stripe) ? MIN_OF(most, run_queue_known(&stripe->run_queue)) : 0;
+    uint64_t served = 0;
+    stripe_set_sole_holder(stripe, run);
+    run->kind = RUNS_JOB;
+    for (const struct record *head; served < most && (head = pick_peek_plain(stripe));) {
+        struct record job = {head->key, head->task, head->arg, NULL};
+        lnw_next result = LNW_DONE;
+        pick_head(stripe, run, job);
+        step_out(stripe, run, job.task);
+        lnw_why released_as = perform(run, job, 0, WHY_UNDECIDED, &result);
+        step_in(stripe, run);
+        settle(stripe, run, NULL, released_as, result);
+        served++;
+        if (UNLIKELY(released_as == WHY_UNDECIDED || !stripe_is_sole_holder(stripe, run) ||
+                     run->budget <= 0))
+            break;
+    }
+    run->kind = RUNS_NOTHING;
+    return served;
 }
 
 void serve_in_order(struct service *service, unsigned most)
@@ -288,16 +307,12 @@ void serve_in_order(struct service *service, unsigned most)
     begin_window(service);
     for (uint64_t served = 0;
          served < most && run->budget > 0 && stripe_poller(stripe, ROLE_JOBS) == run;) {
-        const struct record *head = pick_uncontested(stripe);
-        if (LIKELY(head)) {
-            serve_plain_head(stripe, run, head);
-            served++;
-        } else if (pick_in_order(&service->pick)) {
-            serve_job(service);
-            served += service->callbacks;
-        } else {
+        uint64_t plain = serve_plain_jobs(stripe, run, most - served);
+        if (plain == 0 && !pick_in_order(&service->pick))
             return;
-        }
+        if (plain == 0)
+            serve_job(service);
+        served += plain ? plain : service->callbacks;
     }
 }
 
@@ -307,13 +322,18 @@ void serve_timer(struct service *service)
     struct stripe *stripe = run->stripe;
     if (service->callbacks == 0)
         begin_window(service);
-    step_out(stripe, run, RUNS_TIMER);
+    run->kind = RUNS_TIMER;
+    atomic_store_explicit(&run->shown.due, LNW_NEVER, memory_order_relaxed);
+    if (run->lane)
+        run_show(run, 0);
+    step_out(stripe, run, run->job.record.task);
     lnw_ns began = service->is_timed ? service_clock(run) : 0;
     bool is_over = run_timer(run, stripe->shared->timers, run->job.record.arg);
     if (service->is_timed)
         service->time = service_clock(run) - began;
     service->callbacks = 1;
     step_in(stripe, run);
+    run->kind = RUNS_NOTHING;
     if (UNLIKELY(!is_over))
         due_timers_put_off(&stripe->due_timers, run->job.record);
     if (LIKELY(!run->lane))
@@ -329,10 +349,9 @@ bool serve_interrupt(struct run *run)
     if (!lane)
         return false;
     struct callee callee = callee_of(lane->first.record);
-    run->call.key = lane->is_unordered ? 0 : lane->node.key;
+    run->call.key = record_user_key(&lane->first.record);
     stripe_advertise(stripe);
-    stripe_unlock(stripe);
-    begin_step(run, callee.task);
+    step_out(stripe, run, callee.task);
     run_interrupt(run, callee);
     step_in(stripe, run);
     key_end_interrupt(stripe, lane);

@@ -292,7 +292,9 @@ bool stripe_maintain_relocking(struct stripe *stripe)
         stripe_relock(stripe);
     free_segments_relocking(stripe, jobs);
     free_segments_relocking(stripe, timers);
-    return lane_table_maintain_relocking(&stripe->lanes, &stripe->lock);
+    bool has_memory = lane_table_maintain_relocking(&stripe->lanes, &stripe->lock);
+    stripe->sole_holder = NULL;
+    return has_memory;
 }
 
 void stripe_reclaim_relocking(struct stripe *stripe)
@@ -322,7 +324,8 @@ struct lane *stripe_lane_of_run(struct run *run)
     struct stripe *stripe = run->stripe;
     ASSERT_HELD(&stripe->lock);
     if (!run->lane) {
-        run_set_lane(run, lane_create(&stripe->lanes, run->key, run->is_unordered));
+        const struct record *job = &run->job.record;
+        run_set_lane(run, lane_create(&stripe->lanes, job->key, record_is_unordered(job)));
         run_show(run, 1);
         stripe->direct = NULL;
     }

@@ -56,6 +56,7 @@ struct stripe {
     bool is_unsure;        /* a submitter may have missed the last ingress_rearm() */
     unsigned after_unlock;
     struct run *direct;
+    struct run *sole_holder; /* no other has had the lock since this run said so; or NULL */
     struct run *poller[ROLES];
     lnw_group *announced_group;
     struct extras *freed_extras;
@@ -96,11 +97,35 @@ void stripe_destroy(struct stripe *stripe);
 FAST_PATH void stripe_lock(struct stripe *stripe)
 {
     lock_acquire(&stripe->lock);
+    stripe->sole_holder = NULL;
 }
 
 static inline bool stripe_try_lock(struct stripe *stripe)
 {
-    return !lock_is_held(&stripe->lock) && lock_try(&stripe->lock);
+    if (lock_is_held(&stripe->lock) || !lock_try(&stripe->lock))
+        return false;
+    stripe->sole_holder = NULL;
+    return true;
+}
+
+/* What a run has found under the lock still holds after its callbacks, for as long as it stays the
+ * sole holder. */
+
+static inline void stripe_set_sole_holder(struct stripe *stripe, struct run *run)
+{
+    stripe->sole_holder = run;
+}
+
+static inline bool stripe_is_sole_holder(const struct stripe *stripe, const struct run *run)
+{
+    return stripe->sole_holder == run;
+}
+
+FAST_PATH void stripe_lock_after_callback(struct stripe *stripe, const struct run *run)
+{
+    lock_acquire(&stripe->lock);
+    if (UNLIKELY(stripe->sole_holder != run))
+        stripe->sole_holder = NULL;
 }
 
 /* As lock_await_release(). */

@@ -198,8 +198,8 @@ static void visit_queues(struct survey *survey, struct stripe *stripe)
 {
     struct run *direct = stripe_direct(stripe);
     if (direct) {
-        struct sighting seen = {.key = {.key = direct->is_unordered ? 0 : direct->key,
-                                        .unordered = direct->is_unordered,
+        struct sighting seen = {.key = {.key = record_user_key(&direct->job.record),
+                                        .unordered = record_is_unordered(&direct->job.record),
                                         .state = LNW_KEY_BUSY}};
         run_show(direct, 1);
         describe_run(survey, stripe, direct, &seen);

@@ -135,7 +135,7 @@ bool pool_wake_idle(struct worker_pool *pool, enum role role)
 
 void pool_watch(struct worker_pool *pool)
 {
-    if (!pool->timers || atomic_load_explicit(&pool->watched, memory_order_seq_cst))
+    if (!pool_has_monitor(pool) || atomic_load_explicit(&pool->watched, memory_order_seq_cst))
         return;
     lnw_ns when = ((clock_now() + SOONEST_LOOK) / LOOK_GRAIN + 1) * LOOK_GRAIN;
     atomic_store_explicit(&pool->look_at, when, memory_order_seq_cst);

@@ -82,6 +82,11 @@ static inline enum role role_for(enum work_kind kind)
     return kind == WORK_TIMERS ? ROLE_TIMERS : ROLE_JOBS;
 }
 
+static inline bool pool_has_monitor(const struct worker_pool *pool)
+{
+    return pool->timers != NULL;
+}
+
 static inline uint64_t pool_ready_word(struct worker_pool *pool, enum work_kind kind, unsigned word)
 {
     return atomic_load_explicit(&pool->ready[word][kind], memory_order_seq_cst);
