@@ -56,12 +56,9 @@ static void search_mount(struct search *search, const char *top, const char *mou
     const char *below = search->group + top_length;
     if (*below && *below != '/')
         return;
-    for (int length = (int)strlen(below); length >= 0; length--) {
-        if (!below[length] || below[length] == '/') {
-            unsigned quota = read_quota(search, mount, below, length);
-            search->tightest = MIN_OF(search->tightest, quota);
-        }
-    }
+    for (int length = (int)strlen(below); length >= 0; length--)
+        if (!below[length] || below[length] == '/')
+            search->tightest = MIN_OF(search->tightest, read_quota(search, mount, below, length));
 }
 
 static bool lists_cpu(char *controllers)
@@ -136,6 +133,5 @@ unsigned cpus_of_process(struct cpu_mask *mask)
 unsigned cpus_allowed(void)
 {
     unsigned affinity = cpus_of_process(&(struct cpu_mask){0});
-    unsigned quota = cpus_quota("");
-    return MIN_OF(MAX_OF(affinity, 1), quota);
+    return MIN_OF(MAX_OF(affinity, 1), cpus_quota(""));
 }

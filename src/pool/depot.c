@@ -18,8 +18,8 @@ void depot_init(struct depot *depot, size_t stride, size_t align)
     size_t bytes = sizeof(struct magazine) + depot->magazine_capacity * sizeof(void *);
     mutex_init(&depot->lock, RANK_POOL_DEPOT);
     reserve_init(&depot->nodes, stride, align);
-    /* Not the magazines: a put would stall for milliseconds while the kernel clears one. */
-    depot->nodes.prefers_huge_pages = true;
+    /* Not the magazines: a put would stall for milliseconds while the kernel clears a huge page. */
+    reserve_prefer_huge_pages(&depot->nodes);
     reserve_init(&depot->magazines, bytes + -bytes % CACHE_LINE, CACHE_LINE);
 }
 

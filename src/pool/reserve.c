@@ -2,8 +2,9 @@
 #include "pool/reserve.h"
 
 #include "os/memory.h"
-#include "pool/bitmap.h"
 #include "pool/checker.h"
+#include "util/bitmap.h"
+#include "util/counter.h"
 
 enum {
     FIRST_SLAB_BYTES = 1024,
@@ -29,13 +30,6 @@ struct slab {
 static size_t divide_up(size_t dividend, size_t divisor)
 {
     return (dividend + divisor - 1) / divisor;
-}
-
-/* There is one writer at a time, so this needs no atomic addition. */
-static void adjust(_Atomic(size_t) *counter, size_t change)
-{
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + change,
-                          memory_order_relaxed);
 }
 
 static unsigned slab_number(const struct reserve *reserve, size_t index)
@@ -66,6 +60,11 @@ void reserve_init(struct reserve *reserve, size_t stride, size_t align)
         reserve->first_shift++;
 }
 
+void reserve_prefer_huge_pages(struct reserve *reserve)
+{
+    reserve->prefers_huge_pages = true;
+}
+
 static bool add_slab(struct reserve *reserve)
 {
     if (reserve->slab_count == RESERVE_SLABS)
@@ -92,7 +91,7 @@ static bool add_slab(struct reserve *reserve)
     if (pages)
         memory_discard(slab->items, pages * page);
     reserve->slabs[reserve->slab_count++] = slab;
-    adjust(&reserve->held, pages ? 0 : bytes);
+    counter_add(&reserve->held, pages ? 0 : bytes);
     return true;
 }
 
@@ -137,10 +136,10 @@ static void mark_taken(struct reserve *reserve, struct slab *slab, size_t from, 
     size_t page_size = memory_page_size();
     size_t end_page = MIN_OF(divide_up(end * reserve->stride, page_size), slab->pages);
     for (size_t page = from * reserve->stride / page_size; page < end_page; page++) {
-        adjust(&reserve->held, bitmap_has(slab->resident, page) ? 0 : page_size);
-        bitmap_fill(slab->resident, page, page + 1);
+        counter_add(&reserve->held, bitmap_has(slab->resident, page) ? 0 : page_size);
+        bitmap_set(slab->resident, page);
     }
-    adjust(&reserve->taken, (end - from) * reserve->stride);
+    counter_add(&reserve->taken, (end - from) * reserve->stride);
 }
 
 /* Takes the slab's first run of free items, or as much of it as is wanted. */
@@ -176,7 +175,7 @@ void reserve_give(struct reserve *reserve, void *const *items, size_t count)
         bitmap_clear(slab->taken, place);
         reserve->first_free = MIN_OF(reserve->first_free, slab->first + place);
     }
-    adjust(&reserve->taken, -(count * reserve->stride));
+    counter_add(&reserve->taken, -(count * reserve->stride));
 }
 
 size_t reserve_index_of(const struct reserve *reserve, const void *item)
@@ -220,7 +219,7 @@ static size_t discard_pages(struct reserve *reserve, struct slab *slab, size_t f
         return 0;
     for (size_t page = from; page < end; page++)
         bitmap_clear(slab->resident, page);
-    adjust(&reserve->held, -bytes);
+    counter_add(&reserve->held, -bytes);
     return bytes;
 }
 
@@ -254,12 +253,12 @@ bool reserve_sweep(struct reserve *reserve, struct sweep *sweep)
 
 size_t reserve_held(const struct reserve *reserve)
 {
-    return atomic_load_explicit(&reserve->held, memory_order_relaxed);
+    return counter_read(&reserve->held);
 }
 
 size_t reserve_slack(const struct reserve *reserve)
 {
     size_t held = reserve_held(reserve);
-    size_t taken = atomic_load_explicit(&reserve->taken, memory_order_relaxed);
+    size_t taken = counter_read(&reserve->taken);
     return held > taken ? held - taken : 0;
 }

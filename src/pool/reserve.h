@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { RESERVE_SLABS = 32 };
 
@@ -20,8 +21,8 @@ struct reserve {
     unsigned first_shift; /* the first slab holds 1 << first_shift items */
     unsigned slab_count;
     size_t first_free;     /* no item below it is free */
-    _Atomic(size_t) held;  /* bytes that may be resident; anyone may read it */
-    _Atomic(size_t) taken; /* bytes of items that are out; anyone may read it */
+    _Atomic(uint64_t) held;  /* bytes that may be resident; anyone may read it */
+    _Atomic(uint64_t) taken; /* bytes of items that are out; anyone may read it */
     struct slab *slabs[RESERVE_SLABS];
 };
 
@@ -34,6 +35,9 @@ struct sweep {
 
 /* `reserve` is all zero, and `stride` a multiple of `align`. Allocates nothing. */
 void reserve_init(struct reserve *reserve, size_t stride, size_t align);
+
+/* Its large slabs ask for huge pages while they fill. */
+void reserve_prefer_huge_pages(struct reserve *reserve);
 
 void reserve_destroy(struct reserve *reserve);
 

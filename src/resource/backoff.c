@@ -3,12 +3,17 @@
 #include "resource/backoff.h"
 
 #include "os/machine.h"
+#include "util/hash.h"
+
+void backoff_init(struct backoff *backoff, uint64_t seed)
+{
+    *backoff = (struct backoff){.random = hash_of(seed)};
+}
 
 /* Waits from half of the delay to all of it, so that many processes do not retry together. */
 static void start_wait(struct backoff *backoff, lnw_ns now)
 {
-    backoff->random = backoff->random * UINT64_C(6364136223846793005) + 1;
-    lnw_ns jitter = (lnw_ns)(backoff->random >> 32) % (backoff->delay / 2);
+    lnw_ns jitter = (lnw_ns)hash_scale(random_next(&backoff->random), (uint64_t)backoff->delay / 2);
     backoff->retry_at = MAX_OF(backoff->retry_at, now + backoff->delay - jitter);
 }
 

@@ -10,8 +10,10 @@
 struct backoff {
     lnw_ns delay;    /* 0 while creates succeed */
     lnw_ns retry_at; /* no create begins before then */
-    uint64_t random; /* any seed */
+    uint64_t random;
 };
+
+void backoff_init(struct backoff *backoff, uint64_t seed);
 
 static inline bool backoff_is_active(const struct backoff *backoff)
 {

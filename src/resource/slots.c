@@ -20,7 +20,7 @@ void slots_init(struct slots *slots, const lnw_respool_config *config, lnw_ns wa
     slots->config = config;
     slots->watchdog_interval = watchdog_interval;
     slots->watchdog_at = time_add(now, watchdog_interval);
-    slots->backoff.random = (uint64_t)now;
+    backoff_init(&slots->backoff, (uint64_t)now);
     slots->stats = (lnw_respool_stats){.name = config->name, .max = config->max};
     mutex_init(&slots->lock, RANK_RESPOOL_SLOTS);
     list_init(&slots->queue);

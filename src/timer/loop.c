@@ -86,8 +86,7 @@ struct loop *loop_create(struct inboxes *inboxes, const _Atomic(enum timer_phase
     loop->nodes = nodes;
     atomic_init(&loop->wake_by, LNW_NEVER);
     loop->scan_at = LNW_NEVER;
-    loop->wheel.chunks = chunks;
-    loop->wheel.cursor = (uint64_t)(timebase_now(loop->time) / loop->time->slot);
+    wheel_init(&loop->wheel, chunks, (uint64_t)(timebase_now(loop->time) / loop->time->slot));
     return loop;
 }
 

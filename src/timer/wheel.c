@@ -5,9 +5,16 @@
 
 #include "os/check.h"
 #include "os/machine.h"
+#include "util/bitmap.h"
 
 /* A bucket with more entries than this is spread downward ahead of time. */
-enum { LARGE_BUCKET = 1024, WORDS = WHEEL_BUCKETS / 64 };
+enum { LARGE_BUCKET = 1024 };
+
+void wheel_init(struct wheel *wheel, lnw_pool *chunks, uint64_t tick)
+{
+    wheel->chunks = chunks;
+    wheel->cursor = tick;
+}
 
 static unsigned shift_of(unsigned level)
 {
@@ -21,20 +28,16 @@ static unsigned index_of(uint64_t tick, unsigned level)
 
 static bool is_occupied(const struct wheel *wheel, unsigned level, unsigned index)
 {
-    return wheel->occupied[level][index / 64] >> index % 64 & 1;
+    return bitmap_has(wheel->occupied[level], index);
 }
 
 /* How many buckets after `from` the first occupied one lies, going round; or WHEEL_BUCKETS. */
 static unsigned distance_to_occupied(const struct wheel *wheel, unsigned level, unsigned from)
 {
-    for (unsigned step = 0; step <= WORDS; step++) {
-        uint64_t bits = wheel->occupied[level][(from / 64 + step) % WORDS];
-        if (step == 0)
-            bits &= UINT64_MAX << from % 64;
-        if (bits)
-            return step * 64 + (unsigned)__builtin_ctzll(bits) - from % 64;
-    }
-    return WHEEL_BUCKETS;
+    size_t next = bitmap_next_set(wheel->occupied[level], from, WHEEL_BUCKETS);
+    if (next == WHEEL_BUCKETS)
+        next += bitmap_next_set(wheel->occupied[level], 0, from);
+    return (unsigned)next - from;
 }
 
 static void prefetch_chunk(const struct wheel_chunk *chunk)
@@ -72,15 +75,15 @@ static SLOW_PATH struct wheel_chunk *add_chunk(struct wheel *wheel, struct wheel
         size_t index = number % WHEEL_BUCKETS;
         bucket->first = chunk;
         bucket->earliest = WHEEL_NEVER;
-        wheel->occupied[level][index / 64] |= UINT64_C(1) << index % 64;
+        bitmap_set(wheel->occupied[level], index);
         wheel->height = MAX_OF(wheel->height, level + 1);
     }
     bucket->last = chunk;
     return chunk;
 }
 
-/* All the buckets are found first. A processor can overlap those sums, but not one with the store
- * that the one before leads to. */
+/* All the buckets are found in a first pass, where the processor can overlap the work for several
+ * entries. In a single pass each would wait for the stores of the one before. */
 void wheel_file(struct wheel *wheel, struct wheel_filing *filing, unsigned origin)
 {
     struct wheel_bucket *buckets[WHEEL_CHUNK_ENTRIES];
@@ -119,7 +122,7 @@ static void remove_chunk(struct wheel *wheel, unsigned level, unsigned index,
     if (bucket->last == chunk)
         bucket->last = previous;
     if (!bucket->first)
-        wheel->occupied[level][index / 64] &= ~(UINT64_C(1) << index % 64);
+        bitmap_clear(wheel->occupied[level], index);
     if (wheel->swept == chunk)
         wheel->swept = NULL;
     if (wheel->count == 0 && !bucket->first)
@@ -165,10 +168,8 @@ bool wheel_take(struct wheel *wheel, uint64_t until, struct wheel_batch *batch)
         if (wheel->cursor >= until)
             return false;
         uint64_t next = until;
-        for (unsigned level = 0; level < wheel->height; level++) {
-            uint64_t start = next_start(wheel, level);
-            next = MIN_OF(next, start);
-        }
+        for (unsigned level = 0; level < wheel->height; level++)
+            next = MIN_OF(next, next_start(wheel, level));
         wheel->cursor = next;
     }
 }

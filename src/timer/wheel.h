@@ -33,7 +33,6 @@ struct wheel_bucket {
     uint64_t earliest; /* no entry's tick is before it */
 };
 
-/* All zero but for `chunks` is an empty wheel at tick 0. */
 struct wheel {
     lnw_pool *chunks; /* of struct wheel_chunk; destroying it frees them all */
     uint64_t cursor;  /* every earlier tick has been taken */
@@ -46,8 +45,7 @@ struct wheel {
 };
 
 struct wheel_batch {
-    const struct wheel_chunk
-        *upcoming;  /* what is likely to be taken next, to prefetch for; or NULL */
+    const struct wheel_chunk *upcoming; /* likely to be taken next, so worth a prefetch; or NULL */
     unsigned level; /* that it came from */
     size_t count;
     uint64_t entries[WHEEL_CHUNK_ENTRIES];
@@ -58,9 +56,12 @@ struct wheel_filing {
     size_t count;
     struct wheel_item {
         uint64_t entry;
-        uint64_t tick; /* one before the cursor counts as the cursor */
+        uint64_t tick; /* a tick that has passed counts as the cursor */
     } items[WHEEL_CHUNK_ENTRIES];
 };
+
+/* `wheel` is all zero. Its cursor starts at `tick`. */
+void wheel_init(struct wheel *wheel, lnw_pool *chunks, uint64_t tick);
 
 /* Files them in order, and leaves in `filing` those that there was no memory for. `origin` is the
  * level of the batch that they came out of, or WHEEL_LEVELS if they are new. */

@@ -73,7 +73,7 @@ static void random_steps_keep_the_invariants(void **state)
     for (size_t shape = 0; shape < COUNT_OF(strides); shape++) {
         struct model model = {0};
         reserve_init(&model.reserve, strides[shape], 8);
-        model.reserve.prefers_huge_pages = true;
+        reserve_prefer_huge_pages(&model.reserve);
         for (int step = 0; step < 200; step++) {
             size_t from = rng_below(&rng, ITEMS);
             size_t count = 1 + rng_below(&rng, MOST);

@@ -1,6 +1,6 @@
 /* Sets of small numbers, one bit each. */
-#ifndef POOL_BITMAP_H
-#define POOL_BITMAP_H
+#ifndef UTIL_BITMAP_H
+#define UTIL_BITMAP_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,6 +16,11 @@ static inline size_t bitmap_words(size_t bits)
 static inline bool bitmap_has(const uint64_t *map, size_t bit)
 {
     return map[bit / 64] >> bit % 64 & 1;
+}
+
+static inline void bitmap_set(uint64_t *map, size_t bit)
+{
+    map[bit / 64] |= UINT64_C(1) << bit % 64;
 }
 
 static inline void bitmap_clear(uint64_t *map, size_t bit)
