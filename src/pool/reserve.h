@@ -20,7 +20,7 @@ struct reserve {
     size_t stride, align;
     unsigned first_shift; /* the first slab holds 1 << first_shift items */
     unsigned slab_count;
-    size_t first_free;     /* no item below it is free */
+    size_t first_free;       /* no item below it is free */
     _Atomic(uint64_t) held;  /* bytes that may be resident; anyone may read it */
     _Atomic(uint64_t) taken; /* bytes of items that are out; anyone may read it */
     struct slab *slabs[RESERVE_SLABS];

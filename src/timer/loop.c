@@ -20,8 +20,8 @@ enum {
     TICK_BATCHES = 32,
     TICK_RELEASES = 1024,
     MAINTENANCE_STEPS = 32,
-    /* Posts and stale entries that pay for one more step, so that a sweep outruns them. */
-    NEWS_PER_STEP = 8,
+    /* One more step for so many posts or stale entries, so that a sweep keeps up with them. */
+    CHANGES_PER_STEP = 8,
     /* Stale entries that are not worth a sweep while posts keep coming. */
     STALE_ALLOWANCE = 65536,
     PREFETCH_POSTS = 16
@@ -42,7 +42,7 @@ struct loop {
 
     alignas(CACHE_LINE) _Atomic(lnw_ns) wake_by; /* any thread */
 
-    /* Guards the rest. Only loop_tidy() contends for it, and nobody waits for it. */
+    /* Guards the rest. Only loop_drain() contends for it, and nobody waits for it. */
     alignas(CACHE_LINE) _Atomic(bool) in_use;
 
     /* Out of the wheel. Between ticks it is empty, unless it waits for room in the sink. */
@@ -55,7 +55,7 @@ struct loop {
 
     /* A scan goes through every node, for those that the wheel cannot lead to. */
     bool scanning;
-    bool scan_owed; /* some ended timer may wait for the next one */
+    bool scan_has_ends; /* an ended timer may be waiting for the next scan */
     size_t scan_cursor;
     lnw_ns scan_at;
 
@@ -67,8 +67,8 @@ struct loop {
     bool has_more;     /* it stopped with work left */
     bool sink_is_full; /* and memory has run out */
     bool saw_release;  /* more cancels are likely */
-    uint64_t posts, staled;
-    uint64_t prompt_slot; /* not to be put off until a coarse tick ends */
+    uint64_t posts, new_stale;
+    uint64_t prompt_slot; /* slots up to this one are not rounded up to a coarse tick */
 
     struct wheel wheel;
 };
@@ -130,8 +130,7 @@ static SLOW_PATH void mark_unfiled(struct loop *loop, uint64_t entry, uint64_t s
         atomic_compare_exchange_strong_explicit(&timer->stamp, &stamp, stamp | STAMP_UNFILED,
                                                 memory_order_relaxed, memory_order_relaxed);
     lnw_ns soonest = time_add(timebase_now(loop->time), loop->time->is_virtual ? 1 : RESCAN_PAUSE);
-    lnw_ns due = timebase_time_of(loop->time, slot);
-    scan_by(loop, MAX_OF(due, soonest));
+    scan_by(loop, MAX_OF(timebase_time_of(loop->time, slot), soonest));
 }
 
 /* Empties `loop->filing` into the wheel. */
@@ -164,17 +163,13 @@ static void take_ended(struct loop *loop, struct inbox *inbox, struct timer *tim
 /* Armed nodes are not touched, so they stay in the cache of the thread that armed them. */
 static void drain(struct loop *loop, struct inbox *inbox, uint64_t next_slot)
 {
-    uint64_t staled = counter_read(&inbox->staled) - inbox->staled_seen;
-    uint64_t count = queue_refresh(&inbox->reader);
-    if (count + staled == 0) {
-        inbox_deactivate(loop->inboxes, inbox);
+    struct inbox_changes changes = inbox_begin_read(loop->inboxes, inbox);
+    loop->stale += (int64_t)changes.stale;
+    loop->new_stale += changes.stale;
+    loop->posts += changes.posts;
+    if (changes.posts == 0)
         return;
-    }
-    inbox->staled_seen += staled;
-    loop->stale += (int64_t)staled;
-    loop->staled += staled;
-    loop->posts += count;
-    for (; count > 0; count--) {
+    for (uint64_t left = changes.posts; left > 0; left--) {
         const struct post *post = queue_peek(&inbox->reader);
         lnw_ns when = atomic_load_explicit(&post->when, memory_order_relaxed);
         if (when == LNW_NEVER) {
@@ -192,8 +187,7 @@ static void drain(struct loop *loop, struct inbox *inbox, uint64_t next_slot)
         queue_pop(&inbox->reader, sizeof *post);
     }
     file(loop, WHEEL_LEVELS);
-    atomic_store_explicit(&inbox->drained, inbox->reader.taken, memory_order_relaxed);
-    queue_free_surplus(&inbox->writer, queue_take_surplus(&inbox->reader));
+    inbox_end_read(inbox);
 }
 
 static void drain_all(struct loop *loop, lnw_ns now)
@@ -209,8 +203,7 @@ static bool ends_are_all_posted(struct loop *loop)
 {
     /* Acquire: a finished stop has asked for its scan. */
     return atomic_load_explicit(loop->phase, memory_order_acquire) != TIMERS_STOPPING &&
-           !atomic_load_explicit(&loop->inboxes->scan_wanted, memory_order_relaxed) &&
-           !loop->scan_owed && !loop->scanning;
+           !inboxes_want_scan(loop->inboxes) && !loop->scan_has_ends && !loop->scanning;
 }
 
 /* An end that came before a barrier may lie in an inbox that was drained before the barrier's. One
@@ -263,7 +256,7 @@ static uint64_t slot_for(const struct loop *loop, struct timer *timer)
 
 /* Someone is changing a due timer. True if its entry went back into the wheel, for the next slot; a
  * virtual clock may never get there, so that tries again at once. */
-static bool put_off(struct loop *loop, uint64_t entry)
+static bool defer(struct loop *loop, uint64_t entry)
 {
     if (loop->time->is_virtual) {
         loop->has_more = true;
@@ -274,8 +267,8 @@ static bool put_off(struct loop *loop, uint64_t entry)
     return true;
 }
 
-/* As slot_for(), for a locked timer. A postponement leaves the word as it was, so only this counts.
- */
+/* As slot_for(), for a locked timer. A postponement does not change the word, so one may have come
+ * between an earlier look and the lock. */
 static uint64_t locked_slot_for(const struct loop *loop, struct timer *timer, uint64_t word)
 {
     if (LIKELY(!(word & TIMER_NEXT_TICK)))
@@ -295,7 +288,7 @@ FAST_PATH bool expire(struct loop *loop, uint64_t entry)
     uint64_t slot = slot_for(loop, timer);
     while (slot <= loop->wheel.cursor) {
         if (!timer_try_lock(timer, word))
-            return put_off(loop, entry);
+            return defer(loop, entry);
         slot = locked_slot_for(loop, timer, word);
         if (LIKELY(slot <= loop->wheel.cursor && push(loop, timer))) {
             timer_unlock(timer, timer_with_state(word & ~(uint64_t)TIMER_NEXT_TICK, TIMER_QUEUED));
@@ -346,15 +339,16 @@ static bool expire_due(struct loop *loop, lnw_ns now)
 /* Maintenance, which no deadline waits for: scanning the nodes, spreading a large bucket, and
  * sweeping out stale entries. Each goes in small steps. */
 
-static void owe_scan(struct loop *loop)
+static void scan_at_once(struct loop *loop)
 {
-    loop->scan_owed = true;
+    loop->scan_has_ends = true;
     scan_by(loop, AT_ONCE);
 }
 
 /* Ends an armed timer after a stop, and finds one that has no entry or post. */
-static void scan_node(struct loop *loop, struct timer *timer, bool is_stopped)
+static void scan_node(struct loop *loop, struct timer *timer)
 {
+    bool is_stopped = atomic_load_explicit(loop->phase, memory_order_relaxed) >= TIMERS_STOPPING;
     uint64_t word = timer_read(timer);
     bool is_unfiled = timer_stamp(timer) & STAMP_UNFILED;
     /* A busy node that is marked is about to be armed. */
@@ -362,7 +356,7 @@ static void scan_node(struct loop *loop, struct timer *timer, bool is_stopped)
     if (!is_armed || (!is_stopped && !is_unfiled))
         return;
     if (word & TIMER_BUSY || !timer_try_lock(timer, word)) {
-        owe_scan(loop);
+        scan_at_once(loop);
         return;
     }
     if (is_stopped && !(word & TIMER_DECIDED))
@@ -382,24 +376,20 @@ static bool scan_step(struct loop *loop)
 {
     void *nodes[WHEEL_CHUNK_ENTRIES];
     size_t count = pool_scan(loop->nodes, &loop->scan_cursor, nodes, WHEEL_CHUNK_ENTRIES);
-    bool is_stopped = atomic_load_explicit(loop->phase, memory_order_relaxed) >= TIMERS_STOPPING;
     loop->batch.level = WHEEL_LEVELS;
     loop->batch.upcoming = NULL;
     for (size_t i = 0; i < count; i++)
-        scan_node(loop, nodes[i], is_stopped);
+        scan_node(loop, nodes[i]);
     return count > 0;
 }
 
 static void consider_scan(struct loop *loop, lnw_ns now)
 {
-    _Atomic(bool) *scan_wanted = &loop->inboxes->scan_wanted;
-    /* Acquire: sees the nodes and the stop that the request was made for. */
-    if (atomic_load_explicit(scan_wanted, memory_order_relaxed) &&
-        atomic_exchange_explicit(scan_wanted, false, memory_order_acquire))
-        owe_scan(loop);
+    if (inboxes_take_scan_request(loop->inboxes))
+        scan_at_once(loop);
     if (!loop->scanning && loop->scan_at <= now) {
         loop->scanning = true;
-        loop->scan_owed = false;
+        loop->scan_has_ends = false;
         loop->scan_cursor = 0;
         loop->scan_at = LNW_NEVER;
     }
@@ -443,16 +433,16 @@ static bool maintenance_step(struct loop *loop)
     return true;
 }
 
-static uint64_t steps_earned(const struct loop *loop)
+static uint64_t extra_steps(const struct loop *loop)
 {
-    return MAX_OF(loop->posts, loop->staled) / NEWS_PER_STEP;
+    return MAX_OF(loop->posts, loop->new_stale) / CHANGES_PER_STEP;
 }
 
 static void maintain(struct loop *loop, lnw_ns now)
 {
     consider_scan(loop, now);
     consider_sweep(loop, now);
-    uint64_t steps = MAINTENANCE_STEPS + steps_earned(loop);
+    uint64_t steps = MAINTENANCE_STEPS + extra_steps(loop);
     while (steps > 0 && maintenance_step(loop) && expire_batch(loop))
         steps--;
     loop->has_more |= steps == 0;
@@ -469,21 +459,14 @@ static void answer_wake_request(struct loop *loop, lnw_ns now)
     loop->sink->on_wake(loop->sink->self, now);
 }
 
-/* A virtual clock may jump past any plan, and costs nothing to read. */
-static void set_horizon(struct loop *loop, lnw_ns next_tick)
-{
-    atomic_store_explicit(&loop->inboxes->horizon, loop->time->is_virtual ? LNW_NEVER : next_tick,
-                          memory_order_relaxed);
-}
-
 void loop_tick(struct loop *loop, lnw_ns now)
 {
     answer_wake_request(loop, now);
     if (!try_enter(loop))
         return;
     loop->has_pushed = loop->has_more = loop->sink_is_full = loop->saw_release = false;
-    loop->posts = loop->staled = 0;
-    set_horizon(loop, now);
+    loop->posts = loop->new_stale = 0;
+    inboxes_set_horizon(loop->inboxes, now);
     /* `now` was read first, so a timer armed in time is filed before its slot goes by. */
     if (expire_batch(loop)) {
         drain_all(loop, now);
@@ -498,17 +481,17 @@ void loop_tick(struct loop *loop, lnw_ns now)
     leave(loop);
 }
 
-void loop_tidy(struct loop *loop)
+void loop_drain(struct loop *loop)
 {
     if (!try_enter(loop))
         return;
     if (loop->batch.count == 0) {
         lnw_ns now = timebase_now(loop->time);
-        loop->posts = loop->staled = 0;
+        loop->posts = loop->new_stale = 0;
         drain_all(loop, now);
         if (loop->stale > STALE_ALLOWANCE)
             consider_sweep(loop, now);
-        for (uint64_t steps = steps_earned(loop); steps > 0 && loop->sweeping; steps--)
+        for (uint64_t steps = extra_steps(loop); steps > 0 && loop->sweeping; steps--)
             loop->sweeping = wheel_sweep(&loop->wheel, keep_current);
     }
     leave(loop);
@@ -543,15 +526,9 @@ static lnw_ns next_tick(struct loop *loop, lnw_ns now)
     return MIN_OF(next, loop->scan_at);
 }
 
-static void announce(struct inboxes *inboxes, lnw_ns next_wake, bool long_sleep)
-{
-    atomic_store_explicit(&inboxes->next_wake, next_wake, memory_order_seq_cst);
-    atomic_store_explicit(&inboxes->long_sleep, long_sleep, memory_order_seq_cst);
-}
-
 void loop_awake(struct loop *loop)
 {
-    announce(loop->inboxes, AT_ONCE, false);
+    inboxes_set_next_wake(loop->inboxes, AT_ONCE, false);
 }
 
 /* Announces a sleep until `next`, and returns when it must really end. */
@@ -559,8 +536,8 @@ static lnw_ns begin_sleep(struct loop *loop, lnw_ns now, lnw_ns next)
 {
     const struct timebase *time = loop->time;
     alarm_set(loop->inboxes->alarm, next);
-    set_horizon(loop, next);
-    announce(loop->inboxes, next, !time->has_thread || next - now > RELEASE_DELAY);
+    inboxes_set_horizon(loop->inboxes, next);
+    inboxes_set_next_wake(loop->inboxes, next, !time->has_thread || next - now > RELEASE_DELAY);
     race_point();
     lnw_ns wake_by = atomic_load_explicit(&loop->wake_by, memory_order_seq_cst);
     next = MIN_OF(next, wake_by);
@@ -574,8 +551,7 @@ lnw_ns loop_plan_sleep(struct loop *loop, lnw_ns now, lnw_ns latest)
     lnw_ns next = now;
     if (try_enter(loop)) {
         lnw_ns wake_by = atomic_load_explicit(&loop->wake_by, memory_order_relaxed);
-        next = next_tick(loop, now);
-        next = MIN_OF(next, MIN_OF(latest, wake_by));
+        next = MIN_OF(next_tick(loop, now), MIN_OF(latest, wake_by));
         if (next > now)
             next = begin_sleep(loop, now, next);
         leave(loop);
@@ -590,7 +566,6 @@ lnw_ns loop_plan_sleep(struct loop *loop, lnw_ns now, lnw_ns latest)
 void loop_wake_by(struct loop *loop, lnw_ns when)
 {
     when = MAX_OF(when, AT_ONCE);
-    if (time_lower(&loop->wake_by, when) &&
-        when < atomic_load_explicit(&loop->inboxes->next_wake, memory_order_seq_cst))
+    if (time_lower(&loop->wake_by, when) && when < inboxes_next_wake(loop->inboxes))
         inboxes_wake_loop(loop->inboxes, when);
 }

@@ -50,6 +50,6 @@ void loop_wake_by(struct loop *loop, lnw_ns when);
 
 /* Without a timer thread, any thread: keeps the inboxes and the wheel from growing between polls.
  */
-void loop_tidy(struct loop *loop);
+void loop_drain(struct loop *loop);
 
 #endif

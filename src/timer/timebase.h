@@ -13,18 +13,21 @@
 
 /* Constant, but for `virtual_now`. */
 struct timebase {
-    /* The clock stands still until the driver moves it. So the loop never leaves work for a later
-     * slot, a deadline that a callback chooses waits for the next tick, and there is one inbox. */
+    /* The clock stands still until the driver moves it. Besides the clock, only this differs:
+     * - There is one inbox and one slot a tick, so that runs repeat exactly.
+     * - A deadline that a callback chooses waits for the next tick, or time might never move.
+     * - The loop does not wait for a later slot to pass a busy node or inbox.
+     * - A timer that lacked memory is looked for as soon as the clock moves. */
     bool is_virtual;
-    /* The loop runs by itself. It gathers releases for a while, and posters never tidy for it. */
+    /* The loop runs by itself. It gathers releases for a while, and posters never drain for it. */
     bool has_thread;
     /* An event loop waits for the alarm, so an earlier deadline moves that and wakes nobody. */
     bool moves_alarm;
 
-    lnw_ns slot;              /* the wheel's own tick: the configured one, or a part of it */
-    uint64_t slot_reciprocal; /* 2^64 over it */
-    uint64_t tick_slots;      /* how many of those make one tick */
-    _Atomic(lnw_ns) virtual_now;
+    lnw_ns slot;                 /* the wheel's own tick: the configured one, or a part of it */
+    uint64_t slot_reciprocal;    /* 2^64 over it */
+    uint64_t tick_slots;         /* how many of those make one tick */
+    _Atomic(lnw_ns) virtual_now; /* 0 in real time */
 };
 
 static inline void timebase_init(struct timebase *time, const lnw_config *config)
@@ -37,11 +40,32 @@ static inline void timebase_init(struct timebase *time, const lnw_config *config
     time->slot_reciprocal = UINT64_MAX / (uint64_t)time->slot;
 }
 
+static inline lnw_ns timebase_virtual_now(const struct timebase *time)
+{
+    return atomic_load_explicit(&time->virtual_now, memory_order_relaxed);
+}
+
+/* The clock stops just short of LNW_NEVER, so that LNW_NEVER stays in the future. */
+static inline void timebase_set_virtual_now(struct timebase *time, lnw_ns now)
+{
+    atomic_store_explicit(&time->virtual_now, MIN_OF(now, LNW_NEVER - 1), memory_order_relaxed);
+}
+
 static inline lnw_ns timebase_now(const struct timebase *time)
 {
-    if (time->is_virtual)
-        return atomic_load_explicit(&time->virtual_now, memory_order_relaxed);
-    return clock_now();
+    return time->is_virtual ? timebase_virtual_now(time) : clock_now();
+}
+
+/* Not before timebase_now(), and cheaper. */
+static inline lnw_ns timebase_now_or_later(const struct timebase *time)
+{
+    return UNLIKELY(time->is_virtual) ? timebase_virtual_now(time) : clock_upper_bound();
+}
+
+/* Not before anything that timebase_now_or_later() has told any thread. */
+static inline lnw_ns timebase_latest_now(const struct timebase *time)
+{
+    return time->is_virtual ? timebase_virtual_now(time) : clock_now() + CLOCK_LEAD;
 }
 
 /* The first slot at or after `when`. */

@@ -6,21 +6,12 @@
 
 #include "os/thread.h"
 
-enum {
-    /* Posts and stale entries. It is well under a segment, so the next one is there in time. */
-    UPKEEP_EVERY = 256,
-    /* Upkeeps, after which the timer thread should look at an inbox, or a poster tidies. */
-    CROWDED_EVERY = 32,
-    TIDY_EVERY = 4,
-    /* With so many posts unread, a thread that arms gives way to the timer thread. */
-    FLOOD_POSTS = 65536,
-    /* Making or freeing a table takes as long as it is large, so each is kept small. */
-    FEWEST_UNIQUE_SHARDS = 64
-};
+/* Making or freeing a table takes as long as it is large, so each is kept small. */
+enum { FEWEST_UNIQUE_SHARDS = 64 };
 
 _Static_assert(sizeof(struct timer) == CACHE_LINE, "a timer is one cache line");
 
-/* Neither all zeros nor all ones, the likeliest garbage. */
+/* A tag is never all zeros or all ones, which an uninitialised handle is most likely to hold. */
 static uint16_t next_tag(void)
 {
     static _Atomic(unsigned) made;
@@ -51,7 +42,6 @@ lnw_status timers_init(struct timers *timers, const lnw_config *config, struct p
     timebase_init(&timers->time, config);
     timers->sink = sink;
     timers->hooks = config->hooks;
-    timers->arms_plainly = !config->hooks.capture && !timers->time.is_virtual;
     timers->tag = next_tag();
     if (!make_pools(timers, pools) ||
         !inboxes_init(&timers->inboxes, &timers->time, alarm, timers->pools[POOL_OF_POSTS]) ||
@@ -69,7 +59,7 @@ lnw_status timers_init(struct timers *timers, const lnw_config *config, struct p
 
 void timers_set_limit(struct timers *timers, size_t max_timers)
 {
-    admission_set_limit(&timers->inboxes.admission, max_timers, 0);
+    inboxes_set_limit(&timers->inboxes, max_timers);
 }
 
 static void enter_phase(struct timers *timers, enum timer_phase phase)
@@ -100,16 +90,13 @@ static void signal_if_finished(struct timers *timers)
         event_signal(timers->sink.finished);
 }
 
-/* A timer that is posted before its inbox closes is found by the scan. None is posted later. */
 void timers_stop(struct timers *timers)
 {
     /* Acquire: as if this call had made the stop. */
     if (atomic_load_explicit(&timers->phase, memory_order_acquire) == TIMERS_STOPPED)
         return;
     enter_phase(timers, TIMERS_STOPPING);
-    admission_close(&timers->inboxes.admission);
-    /* Release: the scan sees the stop, and every node that was posted before it. */
-    atomic_store_explicit(&timers->inboxes.scan_wanted, true, memory_order_release);
+    inboxes_close(&timers->inboxes);
     enter_phase(timers, TIMERS_STOPPED);
     inboxes_wake_loop(&timers->inboxes, AT_ONCE);
     signal_if_finished(timers);
@@ -151,56 +138,35 @@ static SLOW_PATH unsigned deal_inbox(struct timers *timers)
 FAST_PATH struct inbox *own_inbox(struct timers *timers)
 {
     unsigned ordinal = LIKELY(inbox_ordinal) ? inbox_ordinal : deal_inbox(timers);
-    return &timers->inboxes.all[(ordinal - 1) & (timers->inboxes.count - 1)];
+    return inboxes_at(&timers->inboxes, ordinal - 1);
 }
 
 /* For all but an arm, the order of posts does not matter. */
 FAST_PATH struct inbox *lock_any_inbox(struct timers *timers)
 {
-    struct inbox *own = own_inbox(timers);
-    race_point();
-    return LIKELY(lock_try(&own->admission.lock)) ? own : inbox_lock_another(&timers->inboxes, own);
+    return inbox_lock_any(&timers->inboxes, own_inbox(timers));
 }
 
 /* Unlocks, and does what could not be done under the lock. The caller is then still in flight. */
 static void unlock_and_follow_up(struct timers *timers, struct inbox *inbox, lnw_ns wake)
 {
-    bool needs_upkeep = inbox->until_upkeep <= 0;
-    bool is_crowded =
-        needs_upkeep &&
-        ++inbox->upkeeps % (timers->time.has_thread ? CROWDED_EVERY : TIDY_EVERY) == 0;
-    if (needs_upkeep)
-        inbox->until_upkeep = UPKEEP_EVERY;
-    if (is_crowded && timers->time.has_thread)
-        wake = MIN_OF(wake, inboxes_wake_for_release(&timers->inboxes));
-    in_flight_enter(&inbox->in_flight);
-    lock_release(&inbox->admission.lock);
-    if (wake != LNW_NEVER)
-        inboxes_wake_loop(&timers->inboxes, wake);
-    if (is_crowded && !timers->time.has_thread)
-        loop_tidy(timers->loop);
-    if (needs_upkeep && !atomic_load_explicit(&inbox->writer.spare, memory_order_relaxed))
-        queue_refill(&inbox->writer);
+    if (inbox_unlock_and_follow_up(&timers->inboxes, inbox, wake))
+        loop_drain(timers->loop);
 }
 
 static SLOW_PATH void leave_inbox_slowly(struct timers *timers, struct inbox *inbox, lnw_ns wake)
 {
     unlock_and_follow_up(timers, inbox, wake);
-    in_flight_leave(&inbox->in_flight);
-}
-
-FAST_PATH bool needs_follow_up(const struct inbox *inbox, lnw_ns wake)
-{
-    return UNLIKELY(wake != LNW_NEVER || inbox->until_upkeep <= 0);
+    inbox_leave_call(inbox);
 }
 
 /* Unlocks the caller's last lock, and wakes the loop by `wake` unless that is LNW_NEVER. */
 FAST_PATH void leave_inbox(struct timers *timers, struct inbox *inbox, lnw_ns wake)
 {
-    if (needs_follow_up(inbox, wake))
+    if (inbox_needs_follow_up(inbox, wake))
         leave_inbox_slowly(timers, inbox, wake);
     else
-        lock_release(&inbox->admission.lock);
+        inbox_unlock(inbox);
 }
 
 /* Ending. */
@@ -215,7 +181,7 @@ static SLOW_PATH void end_slowly(struct timers *timers, struct inbox *inbox, str
     lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
     if (is_closed)
         signal_if_finished(timers);
-    in_flight_leave(&inbox->in_flight);
+    inbox_leave_call(inbox);
 }
 
 FAST_PATH void end(struct timers *timers, struct timer *timer, uint64_t word)
@@ -227,12 +193,12 @@ FAST_PATH void end(struct timers *timers, struct timer *timer, uint64_t word)
     inbox_count_end(inbox, timer, word);
     timer_unlock(timer, TIMER_FREE);
     if (UNLIKELY(word & TIMER_AWAITED || inbox_is_closed(inbox) ||
-                 needs_follow_up(inbox, LNW_NEVER) || !timer_cache_has_room(nodes))) {
+                 inbox_needs_follow_up(inbox, LNW_NEVER) || !timer_cache_has_room(nodes))) {
         end_slowly(timers, inbox, timer, word);
         return;
     }
     lnw_pool_cache_push(timer_cache(nodes), timer);
-    lock_release(&inbox->admission.lock);
+    inbox_unlock(inbox);
 }
 
 void timers_end(struct timers *timers, struct timer *timer, uint64_t word)
@@ -281,10 +247,11 @@ static bool waits_for_next_tick(struct timers *timers, lnw_ns when)
            timers->sink.is_inside(timers->sink.self);
 }
 
-/* It spares most calls a reading of the clock. */
+/* A virtual clock may jump past the horizon, and costs nothing to read. */
 FAST_PATH bool may_have_passed(struct timers *timers, lnw_ns when)
 {
-    return when < atomic_load_explicit(&timers->inboxes.horizon, memory_order_relaxed);
+    return inboxes_is_within_horizon(&timers->inboxes, when) ||
+           when <= timebase_virtual_now(&timers->time);
 }
 
 /* The flags that go with a node's new deadline. One that has passed is late only from now on. */
@@ -293,8 +260,7 @@ static uint64_t flags_for_deadline(struct timers *timers, struct timer *timer, l
     if (!may_have_passed(timers, when))
         return 0;
     lnw_ns now = timers_now(timers);
-    if (!timers->time.is_virtual)
-        time_lower(&timers->inboxes.horizon, MAX_OF(when, now));
+    inboxes_lower_horizon(&timers->inboxes, MAX_OF(when, now));
     if (when < now)
         timer->overdue_since = now;
     return (when < now ? TIMER_OVERDUE : 0) |
@@ -306,7 +272,7 @@ bool timers_repost(struct timers *timers, struct timer *timer, uint64_t word)
     ASSERT_HELD(timer);
     struct inbox *inbox = lock_any_inbox(timers);
     if (UNLIKELY(inbox_is_closed(inbox))) {
-        lock_release(&inbox->admission.lock);
+        inbox_unlock(inbox);
         return false;
     }
     leave_inbox(timers, inbox, inbox_post(&timers->inboxes, inbox, timer, word));
@@ -414,8 +380,7 @@ lnw_status timers_remaining(struct timers *timers, lnw_timer handle, lnw_ns *out
     uint64_t word = timer_read(timer);
     if (!timer_is(word, handle.id) || !is_undecided(timers, word))
         return LNW_ESTALE;
-    /* No earlier than the time that any thread has counted a delay from. */
-    lnw_ns now = timers_now(timers) + (timers->time.is_virtual ? 0 : CLOCK_LEAD);
+    lnw_ns now = timebase_latest_now(&timers->time);
     if (status_of(word) == LNW_OK && deadline > now)
         *out = deadline == LNW_NEVER ? LNW_NEVER : deadline - now;
     return status_of(word);
@@ -427,7 +392,7 @@ lnw_timer timers_find_unique(struct timers *timers, lnw_key key, const lnw_task 
     lnw_timer found = unique_find(shard, key, task);
     if (found.node && !is_undecided(timers, timer_read(found.node)))
         found = (lnw_timer){NULL, 0};
-    lock_release(&shard->lock);
+    unique_unlock(shard);
     return found;
 }
 
@@ -443,22 +408,14 @@ FAST_PATH void fill_node(struct timer *timer, const struct timer_request *reques
     timer->period = request->period;
 }
 
-/* The word of the next timer to be armed through a locked inbox. */
-static uint64_t first_word(const struct inbox *inbox, uint64_t flags)
-{
-    return inbox->serial << TIMER_SERIAL_SHIFT | TIMER_ARMED | flags;
-}
-
 /* With the inbox locked, a credit and a reserved slot. Returns when to wake the loop. */
-FAST_PATH lnw_ns launch(struct timers *timers, struct inbox *inbox, struct timer *timer,
-                        const struct timer_request *request, uint64_t word, lnw_timer *out)
+FAST_PATH lnw_ns post_new(struct timers *timers, struct inbox *inbox, struct timer *timer,
+                          const struct timer_request *request, uint64_t word, lnw_timer *out)
 {
     fill_node(timer, request);
     if (out)
         *out = timers_handle(timers, timer, word);
-    admission_take_credit(&inbox->admission);
-    inbox->serial += timers->inboxes.count;
-    inbox->periodic += request->period != 0;
+    inbox_count_arm(&timers->inboxes, inbox, request->period);
     return inbox_send(&timers->inboxes, inbox, timer, word, timer_next_stamp(timer, word),
                       request->when);
 }
@@ -473,44 +430,19 @@ struct arming {
     uint64_t flags;
 };
 
-/* Locks the inbox and answers LNW_OK, or leaves it unlocked and says what it lacks. */
-static lnw_status enter_inbox(struct inbox *inbox)
-{
-    lock_acquire(&inbox->admission.lock);
-    lnw_status status = inbox_is_closed(inbox)                     ? LNW_ESTOPPED
-                        : !admission_has_credit(&inbox->admission) ? LNW_EFULL
-                        : !queue_reserve(&inbox->writer)           ? LNW_ENOMEM
-                                                                   : LNW_OK;
-    if (status != LNW_OK)
-        lock_release(&inbox->admission.lock);
-    return status;
-}
-
-/* Gets what enter_inbox() lacked. False if there is none to be had. */
-static bool supply_inbox(struct timers *timers, struct inbox *inbox, lnw_status lack)
-{
-    if (lack == LNW_ENOMEM)
-        return queue_refill(&inbox->writer);
-    if (lack != LNW_EFULL ||
-        !admission_enter(&timers->inboxes.admission, (unsigned)(inbox - timers->inboxes.all), true))
-        return false;
-    lock_release(&inbox->admission.lock);
-    return true;
-}
-
-static lnw_ns launch_arming(struct timers *timers, struct arming *arming)
+static lnw_ns post_arming(struct timers *timers, struct arming *arming)
 {
     struct timer *timer = arming->timer;
     arming->timer = NULL;
-    return launch(timers, arming->inbox, timer, arming->request,
-                  first_word(arming->inbox, arming->flags), arming->out);
+    return post_new(timers, arming->inbox, timer, arming->request,
+                    inbox_next_word(arming->inbox, arming->flags), arming->out);
 }
 
 static lnw_status try_arm(struct timers *timers, struct arming *arming)
 {
-    lnw_status status = enter_inbox(arming->inbox);
+    lnw_status status = inbox_lock_to_arm(arming->inbox);
     if (status == LNW_OK)
-        leave_inbox(timers, arming->inbox, launch_arming(timers, arming));
+        leave_inbox(timers, arming->inbox, post_arming(timers, arming));
     return status;
 }
 
@@ -522,7 +454,7 @@ static lnw_status yield_to_twin(struct timers *timers, struct arming *arming,
     struct timer *timer = twin.node;
     if (arming->out)
         *arming->out = twin;
-    lock_release(&shard->lock);
+    unique_unlock(shard);
     bool is_sooner =
         request->task->unique == LNW_UNIQUE_MERGE && request->when < timer_deadline(timer);
     /* A timer that is queued for its run is due already. */
@@ -546,8 +478,8 @@ static lnw_ns displace_twin(struct timers *timers, struct inbox *inbox, struct t
     return LNW_NEVER;
 }
 
-/* The twin stays locked meanwhile: it neither starts a run after the new timer is in, nor suffers
- * if that is refused. */
+/* The twin stays locked meanwhile, so it starts no run after the new timer is in, and is left as it
+ * was if that is refused. */
 static lnw_status try_arm_unique(struct timers *timers, struct arming *arming)
 {
     const struct timer_request *request = arming->request;
@@ -561,18 +493,18 @@ static lnw_status try_arm_unique(struct timers *timers, struct arming *arming)
                      (policy == LNW_UNIQUE_MERGE && timer_state(word) != TIMER_RUNNING)))
         return yield_to_twin(timers, arming, shard, twin, word);
 
-    lnw_status status = enter_inbox(inbox);
+    lnw_status status = inbox_lock_to_arm(inbox);
     if (word && (!has_twin || status != LNW_OK))
         timer_unlock(twin.node, word);
     if (status != LNW_OK) {
-        lock_release(&shard->lock);
+        unique_unlock(shard);
         return status;
     }
     unique_add(shard, request->key, request->task,
-               timers_handle(timers, arming->timer, first_word(inbox, 0)), &arming->entry);
-    lnw_ns wake = launch_arming(timers, arming);
+               timers_handle(timers, arming->timer, inbox_next_word(inbox, 0)), &arming->entry);
+    lnw_ns wake = post_arming(timers, arming);
     lnw_ns twin_wake = has_twin ? displace_twin(timers, inbox, twin.node, word) : LNW_NEVER;
-    lock_release(&shard->lock);
+    unique_unlock(shard);
     leave_inbox(timers, inbox, MIN_OF(wake, twin_wake));
     return LNW_OK;
 }
@@ -595,15 +527,13 @@ static lnw_status admit(struct timers *timers, struct arming *arming, void *cont
     lnw_status status;
     do
         status = is_unique ? try_arm_unique(timers, arming) : try_arm(timers, arming);
-    while (supply_inbox(timers, arming->inbox, status));
+    while (status != LNW_OK && inbox_supply(&timers->inboxes, arming->inbox, status));
     return status;
 }
 
 static void refuse(struct timers *timers, struct arming *arming, lnw_status status, void *context)
 {
-    struct inbox *inbox = arming->inbox;
-    atomic_fetch_add_explicit(status == LNW_EEXIST ? &inbox->skipped : &inbox->refused, 1,
-                              memory_order_relaxed);
+    inbox_count_refusal(arming->inbox, status);
     if (arming->out && status != LNW_EEXIST)
         *arming->out = (lnw_timer){NULL, 0};
     if (timers->hooks.drop)
@@ -614,22 +544,20 @@ static void refuse(struct timers *timers, struct arming *arming, lnw_status stat
 static void give_way_to_loop(struct timers *timers, struct inbox *inbox)
 {
     ASSERT_MAY_BLOCK();
-    uint64_t drained = counter_read(&inbox->drained);
-    int64_t unread = (int64_t)(counter_read(&inbox->writer.published) - drained);
-    if (timers->time.has_thread && unread >= FLOOD_POSTS &&
+    if (timers->time.has_thread && inbox_is_flooded(inbox) &&
         !timers->sink.is_inside(timers->sink.self))
         thread_sleep(LNW_US(10));
 }
 
 /* Any timer. The call is in flight throughout, since it may have memory to put back at the end. */
-static SLOW_PATH lnw_status arm_in_full(struct timers *timers, const struct timer_request *request,
-                                        lnw_timer *out)
+static SLOW_PATH lnw_status arm_slowly(struct timers *timers, const struct timer_request *request,
+                                       lnw_timer *out)
 {
     const lnw_hooks *hooks = &timers->hooks;
     struct arming arming = {.request = request, .out = out, .inbox = own_inbox(timers)};
     void *context = hooks->capture ? hooks->capture(hooks->user) : NULL;
     give_way_to_loop(timers, arming.inbox);
-    in_flight_enter(&arming.inbox->in_flight);
+    inbox_enter_call(arming.inbox);
     lnw_status status = admit(timers, &arming, context);
     if (status != LNW_OK)
         refuse(timers, &arming, status, context);
@@ -637,34 +565,23 @@ static SLOW_PATH lnw_status arm_in_full(struct timers *timers, const struct time
         lnw_pool_put(timers->pools[POOL_OF_NODES], arming.timer);
     if (arming.entry)
         lnw_pool_put(timers->pools[POOL_OF_UNIQUES], arming.entry);
-    in_flight_leave(&arming.inbox->in_flight);
+    inbox_leave_call(arming.inbox);
     return status;
-}
-
-/* Locks the inbox and takes a node, if nothing stands in the way of either. */
-FAST_PATH struct timer *enter_plainly(struct timers *timers, struct inbox *inbox)
-{
-    lnw_pool *nodes = timers->pools[POOL_OF_NODES];
-    if (UNLIKELY(!timer_cache_has_node(nodes) || !lock_try(&inbox->admission.lock)))
-        return NULL;
-    if (LIKELY(admission_is_open(&inbox->admission) && queue_has_room(&inbox->writer)))
-        return lnw_pool_cache_pop(timer_cache(nodes));
-    lock_release(&inbox->admission.lock);
-    return NULL;
 }
 
 lnw_status timers_arm(struct timers *timers, struct timer_request request, lnw_timer *out)
 {
     struct inbox *inbox = own_inbox(timers);
-    bool is_plain = timers->arms_plainly && !request.task->unique && !timers_are_closed(timers) &&
-                    !may_have_passed(timers, request.when);
-    struct timer *timer = LIKELY(is_plain) ? enter_plainly(timers, inbox) : NULL;
-    if (UNLIKELY(!timer)) {
+    lnw_pool *nodes = timers->pools[POOL_OF_NODES];
+    if (UNLIKELY(timers->hooks.capture || request.task->unique || timers_are_closed(timers) ||
+                 may_have_passed(timers, request.when) || !timer_cache_has_node(nodes) ||
+                 !inbox_try_lock_to_arm(inbox))) {
         struct timer_request in_memory = request;
-        return arm_in_full(timers, &in_memory, out);
+        return arm_slowly(timers, &in_memory, out);
     }
-    uint64_t word = first_word(inbox, request.task->release ? 0 : TIMER_NO_RELEASE);
-    leave_inbox(timers, inbox, launch(timers, inbox, timer, &request, word, out));
+    struct timer *timer = lnw_pool_cache_pop(timer_cache(nodes));
+    uint64_t word = inbox_next_word(inbox, request.task->release ? 0 : TIMER_NO_RELEASE);
+    leave_inbox(timers, inbox, post_new(timers, inbox, timer, &request, word, out));
     return LNW_OK;
 }
 
@@ -675,21 +592,11 @@ lnw_status timers_arm_barrier(struct timers *timers, lnw_key key, const lnw_task
         return LNW_ENOMEM;
     /* Its own inbox, so that one thread's barriers stay in order. */
     struct inbox *inbox = own_inbox(timers);
-    lock_acquire(&inbox->admission.lock);
-    while (!queue_reserve(&inbox->writer)) {
-        lock_release(&inbox->admission.lock);
-        if (!queue_refill(&inbox->writer)) {
-            lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
-            return LNW_ENOMEM;
-        }
-        lock_acquire(&inbox->admission.lock);
+    if (!inbox_lock_with_slot(inbox)) {
+        lnw_pool_put(timers->pools[POOL_OF_NODES], timer);
+        return LNW_ENOMEM;
     }
     fill_node(timer, &(struct timer_request){.key = key, .task = task, .arg = arg});
-    uint64_t word = timer_with_state(first_word(inbox, TIMER_BARRIER), TIMER_QUEUED);
-    inbox->serial += timers->inboxes.count;
-    timer_unlock(timer, timer_decide(word, LNW_END_DONE));
-    counter_add(&inbox->barriers, 1);
-    inbox_publish(&timers->inboxes, inbox, entry_of(timer, 0), POST_BARRIER);
-    leave_inbox(timers, inbox, inboxes_wake_for_deadline(&timers->inboxes, AT_ONCE));
+    leave_inbox(timers, inbox, inbox_post_barrier(&timers->inboxes, inbox, timer));
     return LNW_OK;
 }

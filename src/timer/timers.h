@@ -20,8 +20,7 @@ struct timers {
     /* Constant, but for the phase and the virtual clock. */
     struct timebase time;
     _Atomic(enum timer_phase) phase;
-    bool arms_plainly; /* no context hooks, and a real clock */
-    uint16_t tag;      /* in each handle, to tell other schedulers' handles */
+    uint16_t tag; /* in each handle, to tell other schedulers' handles */
     lnw_pool *pools[TIMER_POOL_COUNT];
     struct loop *loop;
     struct unique_index uniques;
@@ -49,7 +48,7 @@ void timers_stop(struct timers *timers);
 /* Whether they are stopped, and every timer and barrier has ended. It takes no lock. */
 bool timers_are_finished(struct timers *timers);
 
-/* Waits for the tails of calls. */
+/* Waits for the calls in flight. */
 void timers_halt(struct timers *timers);
 void timers_destroy(struct timers *timers);
 void timers_report(struct timers *timers, lnw_stats *stats);
@@ -74,7 +73,7 @@ static inline lnw_ns timers_now(struct timers *timers)
 /* Not before timers_now(), and cheaper. */
 static inline lnw_ns timers_now_or_later(struct timers *timers)
 {
-    return UNLIKELY(timers->time.is_virtual) ? timers_now(timers) : clock_upper_bound();
+    return timebase_now_or_later(&timers->time);
 }
 
 /* A negative delay gives a deadline that has surely passed. */
@@ -90,11 +89,10 @@ static inline lnw_ns timers_round_up(struct timers *timers, lnw_ns when)
     return timebase_time_of(time, timebase_whole_tick(time, timebase_slot_of(time, when)));
 }
 
-/* The driver. The clock stops just short of LNW_NEVER, so that never stays in the future. */
+/* The driver. */
 static inline void timers_set_virtual_now(struct timers *timers, lnw_ns now)
 {
-    atomic_store_explicit(&timers->time.virtual_now, MIN_OF(now, LNW_NEVER - 1),
-                          memory_order_relaxed);
+    timebase_set_virtual_now(&timers->time, now);
 }
 
 /* Driving the loop: one thread at a time, the timer thread or a caller. */

@@ -73,7 +73,7 @@ void unique_forget(const struct unique_index *index, const struct timer *timer)
     if (is_latest)
         keymap_remove(&shard->entries, &entry->node);
     shard->timers--;
-    lock_release(&shard->lock);
+    unique_unlock(shard);
     if (is_latest)
         lnw_pool_put(index->entries, entry);
 }

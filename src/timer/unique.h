@@ -35,6 +35,11 @@ struct unique_shard *unique_lock(const struct unique_index *index, lnw_key key);
 /* As unique_lock(), before a change. It may allocate, so the caller holds no lock. */
 struct unique_shard *unique_lock_to_change(const struct unique_index *index, lnw_key key);
 
+static inline void unique_unlock(struct unique_shard *shard)
+{
+    lock_release(&shard->lock);
+}
+
 /* Under the shard's lock: the latest timer of that key and task, or the zero handle. */
 lnw_timer unique_find(struct unique_shard *shard, lnw_key key, const lnw_task *task);
 

@@ -46,7 +46,7 @@ struct wheel {
 
 struct wheel_batch {
     const struct wheel_chunk *upcoming; /* likely to be taken next, so worth a prefetch; or NULL */
-    unsigned level; /* that it came from */
+    unsigned level;                     /* that it came from */
     size_t count;
     uint64_t entries[WHEEL_CHUNK_ENTRIES];
 };

@@ -1,13 +1,13 @@
-/* Granting credits to shards and calling them in. */
+/* Granting credits to shards and revoking them. */
 #include "util/admission.h"
 
 #include "os/memory.h"
 
-enum { LARGEST_GRANT = 16384, DRY = 1 };
+enum { LARGEST_GRANT = 16384, NO_CREDITS_OUT = 1 };
 
-static uint64_t era_of(struct admission *admission)
+static uint64_t read_sequence(struct admission *admission)
 {
-    return atomic_load_explicit(&admission->era, memory_order_relaxed);
+    return atomic_load_explicit(&admission->sequence, memory_order_relaxed);
 }
 
 bool admission_init(struct admission *admission, unsigned member_count)
@@ -47,7 +47,7 @@ int64_t admission_room(struct admission *admission)
     return atomic_load_explicit(&admission->limit, memory_order_relaxed) - (granted - ended);
 }
 
-static void call_in(struct admission *admission)
+static void revoke_credits(struct admission *admission)
 {
     for (unsigned i = 0; i < admission->member_count; i++) {
         struct admission_member *member = &admission->members[i];
@@ -60,8 +60,9 @@ static void call_in(struct admission *admission)
         lock_release(&member->shard->lock);
         atomic_fetch_sub_explicit(&admission->granted, (int64_t)unspent, memory_order_release);
     }
-    /* Release: whoever sees this in is_plainly_full() sees the credits come back. */
-    atomic_store_explicit(&admission->era, era_of(admission) | DRY, memory_order_release);
+    /* Release: whoever sees this in is_full_unlocked() sees the credits come back. */
+    atomic_store_explicit(&admission->sequence, read_sequence(admission) | NO_CREDITS_OUT,
+                          memory_order_release);
 }
 
 void admission_set_limit(struct admission *admission, size_t limit, size_t reserve)
@@ -70,7 +71,7 @@ void admission_set_limit(struct admission *admission, size_t limit, size_t reser
     atomic_store_explicit(&admission->limit, (int64_t)MIN_OF(limit, INT64_MAX / 4),
                           memory_order_relaxed);
     atomic_store_explicit(&admission->reserve, (int64_t)reserve, memory_order_relaxed);
-    call_in(admission);
+    revoke_credits(admission);
     mutex_unlock(&admission->mutex);
 }
 
@@ -99,24 +100,25 @@ bool admission_is_finished(struct admission *admission)
     return admitted == ended;
 }
 
-/* Spares a crowd of refused callers the mutex. With no room and no credit out, nothing has moved
- * unless the era has. */
-static bool is_plainly_full(struct admission *admission, int64_t kept)
+/* Spares refused callers the mutex. As with a seqcount, the answer stands if no grant was made
+ * while the room was read. */
+static bool is_full_unlocked(struct admission *admission, int64_t kept)
 {
-    uint64_t era = atomic_load_explicit(&admission->era, memory_order_acquire);
-    return era & DRY && admission_room(admission) <= kept && era == era_of(admission);
+    uint64_t sequence = atomic_load_explicit(&admission->sequence, memory_order_acquire);
+    return sequence & NO_CREDITS_OUT && admission_room(admission) <= kept &&
+           sequence == read_sequence(admission);
 }
 
 bool admission_is_full(struct admission *admission)
 {
-    return is_plainly_full(admission, 0);
+    return is_full_unlocked(admission, 0);
 }
 
 static bool grant(struct admission *admission, struct admission_member *member, int64_t kept)
 {
     int64_t room = admission_room(admission);
     if (room <= kept) {
-        call_in(admission);
+        revoke_credits(admission);
         room = admission_room(admission);
     }
     if (room <= kept)
@@ -126,8 +128,9 @@ static bool grant(struct admission *admission, struct admission_member *member, 
     int64_t available = is_from_reserve ? room : room - reserve;
     int64_t credits =
         MIN_OF(available / admission->member_count + 1, MIN_OF(available, LARGEST_GRANT));
-    atomic_store_explicit(&admission->era, (era_of(admission) | DRY) + 1, memory_order_relaxed);
-    /* Release: whoever counts this grant in is_plainly_full() sees that the shards are not dry. */
+    atomic_store_explicit(&admission->sequence, (read_sequence(admission) | NO_CREDITS_OUT) + 1,
+                          memory_order_relaxed);
+    /* Release: whoever counts this grant in is_full_unlocked() sees the new sequence. */
     atomic_fetch_add_explicit(&admission->granted, credits, memory_order_release);
     member->may_have_credits = true;
     struct admission_shard *shard = member->shard;
@@ -142,7 +145,7 @@ bool admission_enter(struct admission *admission, unsigned member, bool may_use_
 {
     int64_t kept =
         may_use_reserve ? 0 : atomic_load_explicit(&admission->reserve, memory_order_relaxed);
-    if (is_plainly_full(admission, kept))
+    if (is_full_unlocked(admission, kept))
         return false;
     mutex_lock(&admission->mutex);
     bool granted = grant(admission, &admission->members[member], kept);

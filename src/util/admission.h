@@ -1,7 +1,7 @@
 /* A limit on live work, kept exactly without a counter that every thread writes.
  *
  * Work comes in through shards, each with its own lock and some credits. A shard that has none asks
- * for more, and gets what is neither live nor already in a shard. All credits are called in before
+ * for more, and gets what is neither live nor already in a shard. All credits are revoked before
  * the answer is "full". So live work never exceeds the limit and can always reach it.
  *
  * The last part of the limit may be a reserve, which the owner keeps some work out of. */
@@ -39,9 +39,9 @@ struct admission {
     unsigned member_count;            /* constant */
     struct mutex mutex;               /* serialises grants */
     _Atomic(int64_t) limit, reserve;
-    _Atomic(int64_t) granted; /* all credits ever given and not called in */
-    _Atomic(uint64_t) era;    /* twice the grants, plus 1 while no shard has a credit */
-    _Atomic(bool) closed;     /* every shard is */
+    _Atomic(int64_t) granted;   /* all credits ever given and not revoked */
+    _Atomic(uint64_t) sequence; /* twice the grants, plus 1 while no shard has a credit */
+    _Atomic(bool) closed;       /* every shard is */
 };
 
 /* False if out of memory. The caller then fills in `members`. */

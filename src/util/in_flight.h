@@ -18,7 +18,7 @@ static inline void in_flight_enter(struct in_flight *in_flight)
 static inline void in_flight_leave(struct in_flight *in_flight)
 {
     race_point();
-    /* Release: the visit precedes the acquire in in_flight_await(), and so the free. */
+    /* Release: the call's accesses precede the acquire in in_flight_await(), and so the free. */
     atomic_fetch_sub_explicit(&in_flight->count, 1, memory_order_release);
 }
 

@@ -64,6 +64,11 @@ static inline bool queue_has_room(const struct queue_writer *writer)
     return writer->slot != writer->end;
 }
 
+static inline bool queue_has_spare(const struct queue_writer *writer)
+{
+    return atomic_load_explicit(&writer->spare, memory_order_relaxed) != NULL;
+}
+
 /* Makes sure that the next queue_push() has a slot. False if that takes a queue_refill(). */
 static inline bool queue_reserve(struct queue_writer *writer)
 {

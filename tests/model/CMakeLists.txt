@@ -97,25 +97,25 @@ model_check(admission 50000
     "total_ended load ended relaxed"
     "admission_room load granted relaxed"
     "grant add granted relaxed"
-    "call_in store era relaxed"
-    "is_plainly_full load era relaxed")
+    "revoke_credits store sequence relaxed"
+    "is_full_unlocked load sequence relaxed")
 model_check(stripe_wake 10000
     "ingress_rearm store notified release"
     "ingress_must_notify load notified acquire"
     "lock_is_held load held acquire")
 model_check(timer_wake 10000
-    "announce store next_wake release"
-    "announce store long_sleep release"
-    "inboxes_wake_for_deadline load next_wake acquire"
+    "inboxes_set_next_wake store next_wake release"
+    "inboxes_set_next_wake store long_sleep release"
+    "inboxes_next_wake load next_wake acquire"
     "inboxes_wake_for_release load long_sleep acquire"
     "lock_is_held load held acquire")
 model_check(timer_sink 20000
-    "loop_wake_by load next_wake acquire"
+    "inboxes_next_wake load next_wake acquire"
     "begin_sleep load wake_by acquire"
     "time_lower load time acquire"
     "ends_are_all_posted load phase relaxed"
-    "inbox_note_news load is_active acquire"
-    "inbox_deactivate store is_active release"
+    "inbox_note_change load is_active acquire"
+    "deactivate store is_active release"
     "inboxes_next_active load word acquire"
     "timer_unlock store word relaxed")
 model_check(timer_race 12000
@@ -124,8 +124,8 @@ model_check(timer_race 12000
     "timer_set_deadline store deadline relaxed"
     "timers_remaining load deadline relaxed")
 model_check(timer_stop 6000
-    "timers_stop store scan_wanted relaxed"
-    "consider_scan exchange scan_wanted relaxed"
+    "request_scan store scan_wanted relaxed"
+    "inboxes_take_scan_request exchange scan_wanted relaxed"
     "timer_read load word relaxed")
 model_check(takeover 6000)
 model_fault(takeover free_key exec/stripe.c

@@ -308,7 +308,7 @@ static void an_end_wakes_only_its_own_waiters(void **state)
     assert_true(waiter_is_woken(&second));
 }
 
-static void a_tick_forgets_an_inbox_until_it_has_news(void **state)
+static void a_tick_forgets_an_inbox_until_it_changes(void **state)
 {
     (void)state;
     arm(&bare, 1, LNW_SEC(1));
@@ -350,7 +350,7 @@ int main(void)
         TIMERS_TEST(a_nodes_stamp_does_not_depend_on_other_timers),
         TIMERS_TEST(a_recycled_node_keeps_its_place_in_line),
         TIMERS_TEST(an_end_wakes_only_its_own_waiters),
-        TIMERS_TEST(a_tick_forgets_an_inbox_until_it_has_news),
+        TIMERS_TEST(a_tick_forgets_an_inbox_until_it_changes),
         cmocka_unit_test_setup_teardown(a_cancel_and_the_loop_go_round_a_held_inbox,
                                         create_embedded, destroy),
     };
