@@ -51,6 +51,12 @@ static void ask_kernel(void)
         strstr(sources, " tsc ");
 }
 
+void clock_init(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, ask_kernel);
+}
+
 /* At most as many cycles as WINDOW has, given that `cycles` took no longer than `gap`. */
 static uint64_t cycles_in_window(uint64_t cycles, lnw_ns gap)
 {
@@ -62,8 +68,6 @@ static uint64_t cycles_in_window(uint64_t cycles, lnw_ns gap)
 
 SLOW_PATH lnw_ns clock_reanchor(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, ask_kernel);
     if (!kernel_trusts_counter)
         return clock_now();
 
@@ -79,6 +83,10 @@ SLOW_PATH lnw_ns clock_reanchor(void)
 }
 
 #else
+
+void clock_init(void)
+{
+}
 
 SLOW_PATH lnw_ns clock_reanchor(void)
 {

@@ -25,6 +25,9 @@ struct clock_anchor {
 
 extern __attribute__((visibility("hidden"))) THREAD_LOCAL struct clock_anchor clock_anchor;
 
+/* Call it before clock_upper_bound(), which may then be used under a spin lock. It reads a file. */
+void clock_init(void);
+
 lnw_ns clock_reanchor(void);
 
 #define CLOCK_LEAD LNW_US(5)

@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
+#include "os/check.h"
+
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static pthread_key_t key;
 static _Atomic(bool) has_key;
@@ -34,6 +36,7 @@ __attribute__((destructor(UNLOAD_PRIORITY))) static void delete_key(void)
 
 bool exit_hook_set(struct exit_hook *hook, void (*run)(void))
 {
+    ASSERT_MAY_BLOCK(); /* libc may allocate for the key's value */
     if (hook->run)
         return true;
     pthread_once(&once, make_key);

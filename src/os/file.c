@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "os/cancel.h"
+#include "os/check.h"
 
 __attribute__((format(printf, 1, 0))) static int open_path(const char *path, va_list arguments)
 {
+    ASSERT_MAY_BLOCK();
     char name[PATH_MAX];
     int file = -1;
     if (vsnprintf(name, sizeof name, path, arguments) < PATH_MAX)

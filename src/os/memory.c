@@ -133,6 +133,7 @@ size_t memory_page_size(void)
 
 bool memory_discard(void *pages, size_t size)
 {
+    ASSERT_MAY_BLOCK();
     return madvise(pages, size, MADV_DONTNEED) == 0;
 }
 

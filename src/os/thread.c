@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "os/cancel.h"
+#include "os/check.h"
 #include "os/clock.h"
 #include "os/cpus.h"
 #include "os/event.h"
@@ -104,6 +105,7 @@ lnw_status thread_start(pthread_t *thread, const struct thread_options *options,
 
 void thread_join(pthread_t thread)
 {
+    ASSERT_MAY_BLOCK();
     UNCANCELLABLE(pthread_join(thread, NULL));
 }
 
@@ -121,6 +123,7 @@ void thread_move(pthread_t thread, unsigned cpu)
 
 uint64_t thread_sleeps(void)
 {
+    ASSERT_MAY_BLOCK();
     struct rusage usage = {0};
     getrusage(RUSAGE_THREAD, &usage);
     return (uint64_t)usage.ru_nvcsw;
@@ -157,6 +160,7 @@ enum thread_state thread_state(pid_t id)
 
 lnw_ns thread_cpu_time(pid_t id)
 {
+    ASSERT_MAY_BLOCK();
     /* The kernel's id for that clock. pthread_getcpuclockid() is unsafe once a thread is joined. */
     enum { PER_THREAD = 4, SCHEDULER_TIME = 2 };
     return clock_read((clockid_t)(~(unsigned)id << 3 | PER_THREAD | SCHEDULER_TIME));

@@ -32,6 +32,7 @@ struct timebase {
 
 static inline void timebase_init(struct timebase *time, const lnw_config *config)
 {
+    clock_init();
     time->is_virtual = config->mode == LNW_VIRTUAL;
     time->has_thread = config->mode == LNW_THREADED;
     time->moves_alarm = config->mode == LNW_EMBEDDED;

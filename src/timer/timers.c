@@ -124,27 +124,30 @@ void timers_report(struct timers *timers, lnw_stats *stats)
 
 /* Entering and leaving an inbox. */
 
-/* The calling thread's inbox number plus 1, or 0 before it has one. */
-static THREAD_LOCAL unsigned inbox_ordinal;
+/* The calling thread's inbox number with HAS_INBOX, or 0 before it has one. */
+static THREAD_LOCAL unsigned inbox_number;
+enum { HAS_INBOX = 1 << 30 };
 
 /* Workers get the odd inboxes, so that an application thread never holds the one that a callback
  * arms through. A thread keeps its inbox, which keeps its timers in order. */
-static SLOW_PATH unsigned deal_inbox(struct timers *timers)
+static SLOW_PATH void assign_inbox(struct timers *timers)
 {
-    inbox_ordinal = 2 * thread_number() + timers->sink.is_inside(timers->sink.self) + 1;
-    return inbox_ordinal;
+    inbox_number = HAS_INBOX | (2 * thread_number() + timers->sink.is_inside(timers->sink.self));
 }
 
+/* A thread's first call may allocate. */
 FAST_PATH struct inbox *own_inbox(struct timers *timers)
 {
-    unsigned ordinal = LIKELY(inbox_ordinal) ? inbox_ordinal : deal_inbox(timers);
-    return inboxes_at(&timers->inboxes, ordinal - 1);
+    if (UNLIKELY(!inbox_number))
+        assign_inbox(timers);
+    return inboxes_at(&timers->inboxes, inbox_number);
 }
 
-/* For all but an arm, the order of posts does not matter. */
+/* For all but an arm, the order of posts does not matter. The caller holds a node, so a thread with
+ * no inbox uses the first until it next follows up. */
 FAST_PATH struct inbox *lock_any_inbox(struct timers *timers)
 {
-    return inbox_lock_any(&timers->inboxes, own_inbox(timers));
+    return inbox_lock_any(&timers->inboxes, inboxes_at(&timers->inboxes, inbox_number));
 }
 
 /* Unlocks, and does what could not be done under the lock. The caller is then still in flight. */
@@ -152,6 +155,8 @@ static void unlock_and_follow_up(struct timers *timers, struct inbox *inbox, lnw
 {
     if (inbox_unlock_and_follow_up(&timers->inboxes, inbox, wake))
         loop_drain(timers->loop);
+    if (!inbox_number)
+        assign_inbox(timers);
 }
 
 static SLOW_PATH void leave_inbox_slowly(struct timers *timers, struct inbox *inbox, lnw_ns wake)

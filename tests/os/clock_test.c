@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "os/lock.h"
 #include "support/testing.h"
 #include "support/wait.h"
 
@@ -128,14 +129,28 @@ static void arithmetic_saturates(void **state)
     assert_int_equal(time_to_timespec(LNW_MS(2500)).tv_nsec, LNW_MS(500));
 }
 
+/* The checks forbid reading a file there. */
+static void first_bound_may_be_taken_under_a_spin_lock(void **state)
+{
+    (void)state;
+    struct lock lock = {0};
+    lnw_ns before = clock_now();
+    lock_acquire(&lock);
+    lnw_ns bound = clock_upper_bound();
+    lock_release(&lock);
+    assert_true(bound >= before);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(first_bound_may_be_taken_under_a_spin_lock),
         cmocka_unit_test(bound_is_never_early_across_cores),
         cmocka_unit_test(bound_is_never_early_after_an_idle),
         cmocka_unit_test(bound_survives_a_counter_that_jumps),
         cmocka_unit_test(now_is_the_monotonic_clock),
         cmocka_unit_test(arithmetic_saturates),
     };
+    clock_init();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "os/memory.h"
+#include "support/errand.h"
 #include "support/testing.h"
 #include "timer/timers.h"
 
@@ -333,6 +334,23 @@ static void a_cancel_and_the_loop_go_round_a_held_inbox(void **state)
     end(sink.pushed[0]);
 }
 
+static lnw_timer armed_elsewhere;
+
+static lnw_status cancel_armed_elsewhere(size_t unused)
+{
+    (void)unused;
+    return timers_cancel(timers, armed_elsewhere);
+}
+
+/* Taking a thread number may allocate, which the checks forbid while the node is locked. */
+static void a_threads_first_call_may_be_a_cancel(void **state)
+{
+    (void)state;
+    armed_elsewhere = arm(&bare, 1, LNW_SEC(1));
+    errands_start(cancel_armed_elsewhere, 1);
+    assert_int_equal(errands_finish(), LNW_OK);
+}
+
 #define TIMERS_TEST(test) cmocka_unit_test_setup_teardown(test, create, destroy)
 
 int main(void)
@@ -350,6 +368,7 @@ int main(void)
         TIMERS_TEST(a_nodes_stamp_does_not_depend_on_other_timers),
         TIMERS_TEST(a_recycled_node_keeps_its_place_in_line),
         TIMERS_TEST(an_end_wakes_only_its_own_waiters),
+        TIMERS_TEST(a_threads_first_call_may_be_a_cancel),
         TIMERS_TEST(a_tick_forgets_an_inbox_until_it_changes),
         cmocka_unit_test_setup_teardown(a_cancel_and_the_loop_go_round_a_held_inbox,
                                         create_embedded, destroy),

@@ -28,14 +28,13 @@ lnw_ns clock_now(void)
     return now;
 }
 
+void clock_init(void)
+{
+}
+
 lnw_ns clock_reanchor(void)
 {
     return clock_now();
-}
-
-lnw_ns clock_process_cpu(void)
-{
-    return 0;
 }
 
 static bool sleep_until(const void *address, lnw_ns deadline)
