@@ -72,10 +72,19 @@ static bool cache_make_room(lnw_pool *pool, lnw_pool_cache *cache)
     return empty;
 }
 
+/* Each get prefetches for a later one, but nothing has for the first gets of a magazine. */
+static struct magazine *take_and_prefetch(lnw_pool *pool)
+{
+    struct magazine *magazine = depot_take_stocked(&pool->depot);
+    for (size_t i = 1; magazine && i <= MIN_OF(magazine->count, LNW_POOL_LOOKAHEAD); i++)
+        lnw_prefetch_to_write(magazine->nodes[magazine->count - i]);
+    return magazine;
+}
+
 static void cache_refill(lnw_pool *pool, lnw_pool_cache *cache)
 {
     struct magazine *spare = cache->spare;
-    struct magazine *stocked = spare && spare->count ? spare : depot_take_stocked(&pool->depot);
+    struct magazine *stocked = spare && spare->count ? spare : take_and_prefetch(pool);
     if (stocked)
         cache_load(pool, cache, stocked);
     else if (cache->floor || cache_make_room(pool, cache))
