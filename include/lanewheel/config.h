@@ -108,14 +108,14 @@ typedef struct {
     /** Labels the metrics; its first 8 bytes start each thread's name. Copied. Default "lnw". */
     const char *name;
     size_t stack_size; /**< Of each worker. Default: the system's. */
-    const unsigned
-        *cpus;          /**< Optional. Workers are bound to these CPUs, one each in turn. Copied. */
+    /** Optional. Workers are bound to these CPUs, one each in turn. Copied. */
+    const unsigned *cpus;
     size_t cpu_count;   /**< The length of `cpus`. */
     lnw_ns stall_after; /**< For lnw_hooks.stall. Default 1 s. */
     uint64_t seed;      /**< Of the jitter. Default: fixed in virtual mode, else random. */
     lnw_hooks hooks;    /**< Default: none. */
     /** Live. Of `max_workers`, this many are kept for timers; it must leave jobs at least
-     * `workers`. Default 4 while `max_workers` is at its default, else none. */
+     *  `workers`. Default 4 while `max_workers` is at its default, else none. */
     unsigned timer_reserve;
 } lnw_config;
 

@@ -67,14 +67,14 @@ LNW_API lnw_status lnw_cancel_jobs(lnw_sched *sched, lnw_key key);
 
 /** Ends a key, such as a connection, with no reference count. It cancels the key's jobs as
  *  lnw_cancel_jobs() does and lifts its pause. Then `last` is called as a callback of the key,
- * after the release of those jobs and of each of the key's timers whose end was decided before this
- * call: so cancel those first. Jobs submitted afterwards run after it. No limit, stop or later
- * cancel refuses or skips it. Never waits. @return ::LNW_OK or ::LNW_ENOMEM. */
+ *  after the release of those jobs and of each of the key's timers whose end was decided before
+ *  this call: so cancel those first. Jobs submitted afterwards run after it. No limit, stop or
+ *  later cancel refuses or skips it. Never waits. @return ::LNW_OK or ::LNW_ENOMEM. */
 LNW_API lnw_status lnw_close_key(lnw_sched *sched, lnw_key key, void (*last)(void *arg), void *arg);
 
 /** Starts no further attempt of the key's jobs until lnw_resume(). Its timers still fire, and
  *  cancelled jobs are still handed back. Pauses do not nest. A drain hands a paused key's jobs
- * back, also if the pause comes during the drain.
+ *  back, also if the pause comes during the drain.
  *  @return ::LNW_OK, ::LNW_ENOMEM, or ::LNW_ESTOPPED once no job can run any more. */
 LNW_API lnw_status lnw_pause(lnw_sched *sched, lnw_key key);
 

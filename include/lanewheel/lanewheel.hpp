@@ -235,7 +235,7 @@ template <class Object> using owner = std::unique_ptr<Object, deleter>;
 /** @endcond */
 
 /** The name and policies of one kind of work. It must outlive all work that uses it, and unique
- * work is matched by its address. Any field of ::lnw_task but the callbacks may be set. */
+ *  work is matched by its address. Any field of ::lnw_task but the callbacks may be set. */
 struct task : lnw_task {
     /** With the default policies. */
     constexpr explicit task(const char *task_name = nullptr) noexcept : lnw_task{}
@@ -285,7 +285,7 @@ __attribute__((visibility("hidden"))) inline constexpr task plain_task{};
 /** @endcond */
 
 /** Closures that scheduler::prepare() has stored. It stays the caller's until a call accepts it,
- * and must not outlive that scheduler. */
+ *  and must not outlive that scheduler. */
 class work
 {
   public:

@@ -68,7 +68,7 @@ typedef struct {
     size_t min_idle;
     size_t max; /**< Live. The most resources at once, from 1 to 2^30. */
     /** Runs the maintenance; may be NULL. Maintenance ends when it stops. Either may be destroyed
-     * first. */
+     *  first. */
     lnw_sched *sched;
     lnw_ns maintain_every; /**< Timed. The period of maintenance. Default 1 s. */
     lnw_ns idle_timeout;   /**< Timed. Evicts what was unused this long, except for the spares. */
@@ -140,7 +140,7 @@ static inline lnw_status lnw_respool_return_inline(lnw_respool *pool, lnw_lease 
 LNW_API lnw_status lnw_respool_discard(lnw_respool *pool, lnw_lease lease);
 
 /** Changes the limits and tries to make the spares. Resources beyond a lower `max` are destroyed
- * once they are idle.
+ *  once they are idle.
  *  @return ::LNW_OK, ::LNW_EINVAL or ::LNW_ESTOPPED. */
 LNW_API lnw_status lnw_respool_set_limits(lnw_respool *pool, size_t min_idle, size_t max);
 

@@ -6,7 +6,7 @@
  *  ::LNW_EINVAL. A timeout of 0 only looks, ::LNW_NEVER waits, and a negative one is ::LNW_EINVAL.
  *  A virtual wait moves the clock only toward its own finite timeout, or an awaited job's retry,
  *  limit, timeout or expiry. After a stop, a join also moves it toward any timer while jobs are
- * live.
+ *  live.
  */
 #ifndef LANEWHEEL_SCHED_H
 #define LANEWHEEL_SCHED_H
@@ -41,7 +41,7 @@ LNW_API lnw_status lnw_set_workers(lnw_sched *sched, unsigned workers);
 LNW_API lnw_status lnw_flush(lnw_sched *sched, lnw_ns timeout);
 
 /** What a stop does with accepted jobs. Either way, timers keep firing until the last job has
- * ended, and callbacks may still arm them. Then they end as shutdown. */
+ *  ended, and callbacks may still arm them. Then they end as shutdown. */
 typedef enum {
     /** Run each to its end, retries included, but hand back the jobs of paused keys. A job's
      *  callbacks may submit follow-ups, up to eight stages deep. */
@@ -60,9 +60,9 @@ LNW_API lnw_status lnw_stop(lnw_sched *sched, lnw_stop_mode mode);
 LNW_API lnw_status lnw_join(lnw_sched *sched, lnw_ns timeout);
 
 /** Drains and joins, for at most `grace`. A key whose retry falls after that is handed back at
- * once. lnw_destroy() follows it.
+ *  once. lnw_destroy() follows it.
  *  @return ::LNW_OK when all has ended, ::LNW_ETIMEDOUT when the grace was over and it has
- * discarded the rest, or ::LNW_EDEADLK. */
+ *  discarded the rest, or ::LNW_EDEADLK. */
 LNW_API lnw_status lnw_shutdown(lnw_sched *sched, lnw_ns grace);
 
 /** Drains unless already stopped, joins and frees. Once it has begun, only callbacks and the

@@ -74,8 +74,8 @@ typedef struct {
     lnw_ns lateness_total; /**< The sum of that lateness. */
 
     uint64_t pool_bytes; /**< Now: memory that this scheduler's node pools hold. */
-    uint64_t
-        allocator_bytes; /**< Now: jemalloc's allocated bytes, process-wide; 0 if built on libc. */
+    /** Now: jemalloc's allocated bytes, process-wide; 0 if built on libc. */
+    uint64_t allocator_bytes;
 } lnw_stats;
 
 /** Reads the statistics. It looks at each of lnw_stats.lanes, and sleeps for a moment after each

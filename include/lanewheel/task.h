@@ -110,7 +110,7 @@ typedef struct {
     /** Attempts in progress, pending ones included, but not jobs that wait to retry. */
     unsigned running;
     /** Attempts a second, from 1e-9 to 1e9: a token bucket that starts full. Waiters wake on a
-     * tick, and keep the tokens that came for them since, up to a tick's and 10 ms' worth. */
+     *  tick, and keep the tokens that came for them since, up to a tick's and 10 ms' worth. */
     double per_second;
     unsigned burst; /**< The size of that bucket. 0 means 1. */
 } lnw_limit;
@@ -149,9 +149,9 @@ typedef struct {
 LNW_API lnw_ns lnw_backoff(const lnw_call *call, const lnw_retry *retry, uint32_t attempt);
 
 /** Whether a long run should give up: its work was cancelled or replaced, the scheduler is
- * stopping, or the attempt has passed lnw_task.timeout. Call it during the run. A run that was told
- * so, and is not done, ends for that reason, except after a timeout. When that is a stop, the key's
- * later jobs are handed back too, so that none overtakes it. */
+ *  stopping, or the attempt has passed lnw_task.timeout. Call it during the run. A run that was
+ *  told so, and is not done, ends for that reason, except after a timeout. When that is a stop, the
+ *  key's later jobs are handed back too, so that none overtakes it. */
 LNW_API bool lnw_interrupted(const lnw_call *call);
 
 #ifdef __cplusplus

@@ -11,7 +11,7 @@
 #include "os/check.h"
 #include "os/clock.h"
 
-/* Ever earlier deadlines would cost a system call each; one early poll is cheaper. */
+/* Each earlier deadline costs a system call. After so many, one early poll is cheaper. */
 enum { MOST_MOVES = 32 };
 
 void alarm_init(struct alarm *alarm)
@@ -78,8 +78,7 @@ static void show(struct alarm *alarm)
 static void update_fd(struct alarm *alarm)
 {
     ASSERT_MAY_BLOCK();
-    /* Seq_cst, like the change before it: if this finds no descriptor, its opener sees the change.
-     */
+    /* Seq_cst, like the change before it: this finds `fd` open, or its opener sees the change. */
     if (atomic_load_explicit(&alarm->fd, memory_order_seq_cst) < 0)
         return;
     /* Acq_rel, here and below: the updater sees each request, and what the last updater did. */

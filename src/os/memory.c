@@ -1,5 +1,4 @@
-/* The backing allocator, and advice to the kernel about its pages. Only this file calls jemalloc.
- */
+/* The backing allocator, and advice to the kernel on its pages. Only this file calls jemalloc. */
 #include "os/memory.h"
 
 #include <stdint.h>

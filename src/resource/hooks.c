@@ -15,8 +15,7 @@ static bool passes(const struct hooks *hooks, struct slot *slot, hook_function *
 }
 
 /* Resources that were made together must not expire together. So each slot gives up its own share
- * of the last quarter of the lifetime. Multiples of the golden ratio spread evenly for any count.
- */
+ * of the lifetime's last quarter. Multiples of the golden ratio spread evenly for any count. */
 static lnw_ns lifetime_in(const struct slot *slot, lnw_ns max_lifetime)
 {
     if (max_lifetime == 0)

@@ -101,8 +101,7 @@ static void shed_excess(struct slots *slots)
 
 /* The queue. */
 
-/* Newcomers join at the back. One that left to try a slot goes back ahead of those who came later.
- */
+/* Newcomers join at the back. One that left to try a slot goes back to its old place. */
 static void enqueue(struct slots *slots, struct waiter *waiter)
 {
     ASSERT_HELD(&slots->lock);

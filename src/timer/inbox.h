@@ -36,7 +36,7 @@ struct inbox {
     alignas(CACHE_LINE) struct admission_shard admission;
     struct queue_writer writer;
     struct post *latest;     /* its segment lasts until there is a later one */
-    uint64_t serial;         /* the last one used; each inbox steps through its own */
+    uint64_t serial;         /* the next to use; each inbox steps through its own */
     int until_refill;        /* posts and stale entries before the spare segment is looked at */
     uint8_t refills;         /* counts those looks */
     _Atomic(bool) is_active; /* its bit is set, or the loop is about to look again */
@@ -102,10 +102,10 @@ static inline lnw_ns inboxes_next_wake(struct inboxes *inboxes)
 /* Has the loop look again by `when`. It may make a system call. */
 void inboxes_wake_loop(struct inboxes *inboxes, lnw_ns when);
 
-/* False if the real clock has surely not passed `when`. It spares most calls a reading. */
-FAST_PATH bool inboxes_is_within_horizon(struct inboxes *inboxes, lnw_ns when)
+/* The real clock has not passed this. It spares most calls a reading of the clock. */
+FAST_PATH lnw_ns inboxes_horizon(struct inboxes *inboxes)
 {
-    return when < atomic_load_explicit(&inboxes->horizon, memory_order_relaxed);
+    return atomic_load_explicit(&inboxes->horizon, memory_order_relaxed);
 }
 
 /* The loop will tick by `when`. */

@@ -48,8 +48,7 @@ bool loop_lacks_memory(struct loop *loop);
 /* Any thread: see timers_wake_by(). */
 void loop_wake_by(struct loop *loop, lnw_ns when);
 
-/* Without a timer thread, any thread: keeps the inboxes and the wheel from growing between polls.
- */
+/* Any thread, if there is no timer thread: keeps the inboxes and the wheel small between polls. */
 void loop_drain(struct loop *loop);
 
 #endif

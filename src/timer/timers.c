@@ -255,8 +255,7 @@ static bool waits_for_next_tick(struct timers *timers, lnw_ns when)
 /* A virtual clock may jump past the horizon, and costs nothing to read. */
 FAST_PATH bool may_have_passed(struct timers *timers, lnw_ns when)
 {
-    return inboxes_is_within_horizon(&timers->inboxes, when) ||
-           when <= timebase_virtual_now(&timers->time);
+    return when < inboxes_horizon(&timers->inboxes) || when <= timebase_virtual_now(&timers->time);
 }
 
 /* The flags that go with a node's new deadline. One that has passed is late only from now on. */
@@ -284,8 +283,7 @@ bool timers_repost(struct timers *timers, struct timer *timer, uint64_t word)
     return true;
 }
 
-/* Gives a locked timer a deadline that its entry in the wheel may be too late for, and unlocks it.
- */
+/* Gives a locked timer a deadline that may need a new entry in the wheel, and unlocks it. */
 static SLOW_PATH void reschedule(struct timers *timers, struct timer *timer, uint64_t word,
                                  lnw_ns when)
 {

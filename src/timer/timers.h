@@ -33,8 +33,7 @@ struct timers {
     struct timer_waiters waiters;
 };
 
-/* `timers` is zeroed. `pools` gives the surplus hook. Even after a failure, call timers_destroy().
- */
+/* `timers` is zeroed. `pools` gives the surplus hook. Call timers_destroy() even on failure. */
 lnw_status timers_init(struct timers *timers, const lnw_config *config, struct pool_options pools,
                        struct timer_sink sink, struct alarm *alarm);
 void timers_set_limit(struct timers *timers, size_t max_timers);
@@ -130,8 +129,7 @@ static inline void timers_wake_by(struct timers *timers, lnw_ns when)
     loop_wake_by(timers->loop, when);
 }
 
-/* Arming and changing. The caller has checked the arguments; <lanewheel/timer.h> has the results.
- */
+/* Arming and changing, with checked arguments. <lanewheel/timer.h> describes the results. */
 
 struct timer_request {
     lnw_key key;

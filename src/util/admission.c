@@ -30,8 +30,7 @@ static uint64_t total_ended(const struct admission *admission)
         const struct admission_member *member = &admission->members[i];
         /* Acquire: pairs with admission_count_end(). */
         ended += atomic_load_explicit(member->ended, memory_order_acquire);
-        /* Seq_cst: these ends are counted under no lock that could order the reader against them.
-         */
+        /* Seq_cst: no lock orders the reader against these ends. */
         if (member->also_ended)
             ended += atomic_load_explicit(member->also_ended, memory_order_seq_cst);
     }

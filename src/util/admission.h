@@ -62,8 +62,7 @@ bool admission_enter(struct admission *admission, unsigned member, bool may_use_
 /* Whether there is neither room nor a credit in any shard. */
 bool admission_is_full(struct admission *admission);
 
-/* How much more could be admitted, besides the credits that shards hold. Negative above the limit.
- */
+/* How much more could be admitted, besides the credits in shards. Negative above the limit. */
 int64_t admission_room(struct admission *admission);
 
 /* Under the shard's lock: adds a credit, though there may be no room for it. */

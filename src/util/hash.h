@@ -12,8 +12,7 @@ static inline uint64_t hash_fold(uint64_t value, uint64_t factor)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Every bit of `value` reaches every bit of the result, so patterned keys spread like random ones.
- */
+/* Each bit of `value` reaches each bit of the result, so patterned keys spread evenly. */
 static inline uint64_t hash_of(uint64_t value)
 {
     return hash_fold(hash_fold(value ^ 0x243f6a8885a308d3, 0x9e3779b97f4a7c15), 0xd1342543de82ef95);

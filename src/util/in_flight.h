@@ -1,6 +1,6 @@
 /* Counts calls that still use an object after their effect can be seen, so that its destruction
- * waits for them. A call enters before its effect shows, or under a lock that the destroyer passes.
- */
+ * waits for them. A call enters before its effect shows, or under a lock that the destroyer waits
+ * to see free. */
 #ifndef UTIL_IN_FLIGHT_H
 #define UTIL_IN_FLIGHT_H
 
