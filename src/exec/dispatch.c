@@ -105,9 +105,10 @@ static bool is_fair(const struct slice *slice)
 {
     struct run_queue *queue = &slice->stripe->run_queue;
     return run_queue_is_slow(queue) &&
-           (run_queue_has_backlog(queue) ||
+           (run_queue_has_backlog(queue, BACKLOG_COMMON) ||
+            run_queue_has_backlog(queue, BACKLOG_COMPUTING) ||
             pace_is_congested(run_queue_pace(queue), run_queue_known(queue)) ||
-            pool_has(slice->dispatcher->pool, WORK_BACKLOG));
+            pool_has_backlog(slice->dispatcher->pool));
 }
 
 static bool pick_one(struct slice *slice, bool has_memory, bool *is_shared)
@@ -119,8 +120,8 @@ static bool pick_one(struct slice *slice, bool has_memory, bool *is_shared)
         is_picked = pick_timer(pick);
         *is_shared = pace_is_worth_sharing(stripe_pace(stripe, ROLE_TIMERS),
                                            due_timers_known(&stripe->due_timers));
-    } else if (slice->kind == WORK_BACKLOG) {
-        is_picked = pick_backlogged(pick);
+    } else if (work_is_backlog(slice->kind)) {
+        is_picked = pick_backlogged(pick, class_of_work(slice->kind));
         *is_shared = true;
     } else {
         is_picked = has_memory && is_fair(slice) ? pick_new(pick) : pick_in_order(pick);
@@ -154,8 +155,6 @@ static void serve_timed_window(struct slice *slice, bool has_memory)
         serve_job(service);
     pace_note(stripe_pace(stripe, slice->role), service->time, service->callbacks);
     slice->charged += service->time;
-    if (service->time >= LONG_CALLBACK * (lnw_ns)service->callbacks)
-        counter_add(&slice->dispatcher->long_ends, service->callbacks);
 }
 
 static void serve_untimed_window(struct slice *slice, unsigned most)
@@ -189,7 +188,7 @@ static bool must_give_way(const struct slice *slice)
     if (slice->kind == WORK_TIMERS || slice->is_owed)
         return false;
     return due_timers_has_lanes(&slice->stripe->due_timers) || pool_has(pool, WORK_TIMERS) ||
-           (slice->kind == WORK_BACKLOG && pool_has(pool, WORK_NEW));
+           (work_is_backlog(slice->kind) && pool_has(pool, WORK_NEW));
 }
 
 /* Learns of new work, and acts on events. True if some of those are left. */
@@ -225,7 +224,7 @@ static bool serve_window(struct slice *slice, unsigned most)
     struct run *run = &dispatcher->run;
     struct pace *pace = stripe_pace(stripe, slice->role);
     bool has_memory = stripe_maintain_relocking(stripe);
-    if (slice->kind != WORK_BACKLOG) {
+    if (!work_is_backlog(slice->kind)) {
         struct run *poller = stripe_poller(stripe, slice->role);
         if (poller && poller != run)
             return false;
@@ -243,7 +242,7 @@ static bool serve_window(struct slice *slice, unsigned most)
 
     bool is_timed = slice->kind == WORK_TIMERS
                         ? pace_is_worth_sharing(pace, due_timers_known(&stripe->due_timers))
-                        : slice->kind == WORK_BACKLOG || pace_needs_timing(pace);
+                        : work_is_backlog(slice->kind) || pace_needs_timing(pace);
     bool is_untimed = false;
     if (run->budget <= 0 || (slice->kind != WORK_TIMERS && serve_interrupt(run))) {
         /* A poll that has spent its budget only finds out whether work is left. */
@@ -284,8 +283,11 @@ static struct service service_for(struct dispatcher *dispatcher)
 {
     struct shared *shared = dispatcher->shared;
     struct stripe *home = &shared->stripes[dispatcher->number % shared->stripe_count];
-    return (struct service){
-        .pick.run = &dispatcher->run, .own_counters = &home->counters, .slot = &dispatcher->slot};
+    return (struct service){.pick.run = &dispatcher->run,
+                            .own_counters = &home->counters,
+                            .slot = &dispatcher->slot,
+                            .meter =
+                                pool_has_monitor(dispatcher->pool) ? &dispatcher->meter : NULL};
 }
 
 static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, enum work_kind kind,
@@ -305,7 +307,7 @@ static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, en
         pool_has_monitor(dispatcher->pool) ? LARGEST_MONITORED_WINDOW : LARGEST_WINDOW;
     bool goes_on = true;
     for (unsigned most = 1; goes_on; most = MIN_OF(most * WINDOW_GROWTH, largest)) {
-        if (slice.kind == WORK_BACKLOG && !run_queue_is_slow(&stripe->run_queue))
+        if (work_is_backlog(slice.kind) && !run_queue_is_slow(&stripe->run_queue))
             slice.kind = WORK_NEW;
         goes_on = serve_window(&slice, most);
         if (goes_on &&
@@ -318,8 +320,9 @@ static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, en
             stripe_relock(stripe);
         slice.service.callbacks = 0;
     }
-    if (kind == WORK_BACKLOG)
-        stripe_charge(stripe, slice.charged, pool_virtual_time(dispatcher->pool) - STRIPE_LEEWAY);
+    if (work_is_backlog(kind))
+        stripe_charge(stripe, class_of_work(kind), slice.charged,
+                      pool_virtual_time(dispatcher->pool, class_of_work(kind)) - STRIPE_LEEWAY);
     if (kind != WORK_TIMERS)
         stripe_reclaim_relocking(stripe);
     set_polling(dispatcher, stripe, slice.role, false);
@@ -335,27 +338,27 @@ static void serve_slice(struct dispatcher *dispatcher, struct stripe *stripe, en
 }
 
 /* The stripe whose backlog has had least time; the one that it is on, unless that is well ahead. */
-static unsigned neediest_stripe(struct dispatcher *dispatcher)
+static unsigned neediest_stripe(struct dispatcher *dispatcher, enum work_kind kind)
 {
     struct worker_pool *pool = dispatcher->pool;
-    unsigned first = pool_next_ready(pool, WORK_BACKLOG, 0);
+    unsigned first = pool_next_ready(pool, kind, 0);
     unsigned best = NO_STRIPE;
     lnw_ns best_time = LNW_NEVER;
     lnw_ns least = LNW_NEVER;
     for (unsigned index = first; index != NO_STRIPE;) {
         struct stripe *stripe = &dispatcher->shared->stripes[index];
-        lnw_ns time = stripe_virtual_time(stripe);
+        lnw_ns time = stripe_virtual_time(stripe, class_of_work(kind));
         least = MIN_OF(least, time);
         time -= stripe == dispatcher->run.stripe ? STRIPE_LEEWAY / 8 : 0;
         if (time < best_time) {
             best = index;
             best_time = time;
         }
-        unsigned next = pool_next_ready(pool, WORK_BACKLOG, index + 1);
+        unsigned next = pool_next_ready(pool, kind, index + 1);
         index = next > index ? next : NO_STRIPE;
     }
     if (best != NO_STRIPE)
-        pool_advance_virtual_time(pool, least);
+        pool_advance_virtual_time(pool, class_of_work(kind), least);
     return best;
 }
 
@@ -382,10 +385,11 @@ static void await_batch(struct dispatcher *dispatcher)
 {
     struct worker_pool *pool = dispatcher->pool;
     uint32_t seen = event_read(&pool->batch_wait);
-    if (pool_has(pool, WORK_TIMERS) || pool_has(pool, WORK_BACKLOG) ||
+    if (pool_has(pool, WORK_TIMERS) || pool_has_backlog(pool) ||
         backpressure_is_asked(dispatcher->shared))
         return;
     start_searching(dispatcher);
+    sleep_meter_skip_sleep(&dispatcher->meter);
     event_wait(&pool->batch_wait, seen, dispatcher->now + BATCH_WAIT);
     dispatcher->now = dispatcher->busy_since = clock_now();
 }
@@ -393,8 +397,8 @@ static void await_batch(struct dispatcher *dispatcher)
 static unsigned claim_stripe(struct dispatcher *dispatcher, enum work_kind kind)
 {
     struct worker_pool *pool = dispatcher->pool;
-    if (kind == WORK_BACKLOG)
-        return neediest_stripe(dispatcher);
+    if (work_is_backlog(kind))
+        return neediest_stripe(dispatcher, kind);
     unsigned from = dispatcher->next_stripe[kind];
     unsigned index = pool_next_ready(pool, kind, from);
     if (kind == WORK_NEW && index < from && note_round(dispatcher))
@@ -418,16 +422,43 @@ static void settle_credits(struct dispatcher *dispatcher, enum work_kind kind,
     }
 }
 
+/* Returns how long it took. */
+static lnw_ns serve_some_stripe(struct dispatcher *dispatcher, enum work_kind kind, bool is_owed)
+{
+    dispatcher->now = service_clock(&dispatcher->run);
+    unsigned index = claim_stripe(dispatcher, kind);
+    lnw_ns began = dispatcher->now;
+    if (index != NO_STRIPE)
+        serve_slice(dispatcher, &dispatcher->shared->stripes[index], kind, is_owed);
+    return dispatcher->now - began;
+}
+
+static lnw_ns serve_backlog(struct dispatcher *dispatcher, enum work_kind kind, bool is_owed)
+{
+    struct worker_pool *pool = dispatcher->pool;
+    dispatcher->computing_streak = kind == WORK_COMPUTING ? dispatcher->computing_streak + 1 : 0;
+    if (kind != WORK_COMPUTING || !pool_has_compute_slots(pool))
+        return serve_some_stripe(dispatcher, kind, is_owed);
+    if (!pool_take_compute_slot(pool))
+        return 0;
+    atomic_store_explicit(&dispatcher->has_compute_slot, true, memory_order_relaxed);
+    lnw_ns time = serve_some_stripe(dispatcher, kind, is_owed);
+    atomic_store_explicit(&dispatcher->has_compute_slot, false, memory_order_relaxed);
+    pool_leave_compute_slot(pool);
+    return time;
+}
+
 bool dispatch(struct dispatcher *dispatcher)
 {
     struct worker_pool *pool = dispatcher->pool;
     bool takes_jobs = dispatcher->role == ROLE_JOBS;
-    const bool is_ready[WORK_KINDS] = {
-        pool_has(pool, WORK_TIMERS), takes_jobs && pool_has(pool, WORK_NEW),
-        takes_jobs && pool_has(pool, WORK_BACKLOG) && pool_may_take_backlog(pool)};
+    enum work_kind backlog =
+        takes_jobs ? pool_choose_backlog(pool, dispatcher->computing_streak) : WORK_KINDS;
+    const bool is_ready[] = {pool_has(pool, WORK_TIMERS), takes_jobs && pool_has(pool, WORK_NEW),
+                             backlog != WORK_KINDS};
     enum work_kind kind = WORK_KINDS;
     bool is_owed = false;
-    for (enum work_kind next = 0; next < WORK_KINDS; next++) {
+    for (enum work_kind next = 0; next <= WORK_BACKLOG; next++) {
         if (is_ready[next] && (kind == WORK_KINDS || dispatcher->credit[kind] < 0)) {
             is_owed = kind != WORK_KINDS;
             kind = next;
@@ -435,13 +466,9 @@ bool dispatch(struct dispatcher *dispatcher)
     }
     if (kind == WORK_KINDS)
         return false;
-    dispatcher->now = service_clock(&dispatcher->run);
-    unsigned index = claim_stripe(dispatcher, kind);
-    if (index == NO_STRIPE)
-        return true;
-    lnw_ns began = dispatcher->now;
-    serve_slice(dispatcher, &dispatcher->shared->stripes[index], kind, is_owed);
-    settle_credits(dispatcher, kind, is_ready, dispatcher->now - began);
+    lnw_ns time = kind == WORK_BACKLOG ? serve_backlog(dispatcher, backlog, is_owed)
+                                       : serve_some_stripe(dispatcher, kind, is_owed);
+    settle_credits(dispatcher, kind, is_ready, time);
     return true;
 }
 

@@ -6,6 +6,7 @@
 #ifndef EXEC_DISPATCH_H
 #define EXEC_DISPATCH_H
 
+#include "exec/sleep_meter.h"
 #include "exec/stripe.h"
 
 struct dispatcher {
@@ -21,6 +22,7 @@ struct dispatcher {
     enum role role;
     unsigned next_stripe[WORK_KINDS];
     lnw_ns credit[WORK_BACKLOG]; /* how long each kind may still keep the next ones waiting */
+    unsigned computing_streak;
     lnw_ns now, busy_since;
 
     /* The mean time between jobs as they come, which tells a stream from a trickle. */
@@ -33,8 +35,9 @@ struct dispatcher {
     _Atomic(struct stripe *) serving; /* written under that stripe's lock */
     _Atomic(enum role)
         searches_for; /* or ROLE_NONE; the monitor clears it if the worker is stuck */
-    _Atomic(bool) may_be_polling, expects_quick_jobs;
-    _Atomic(uint64_t) slices, long_ends;
+    _Atomic(bool) may_be_polling, expects_quick_jobs, has_compute_slot;
+    _Atomic(uint64_t) slices;
+    struct sleep_meter meter;
 
     alignas(CACHE_LINE) struct task_row task_rows[TASK_NUMBERS];
 };

@@ -10,6 +10,8 @@
 #define KIND_SHARE ((int32_t)LNW_US(500))
 
 enum { OVERFLOWS_PER_TAKE = 256 };
+/* In a row, before a flow is common again. One may be a moment on a lock. */
+enum { SLEEPS_TO_LEAVE = 2 };
 
 /* How far a flow may get ahead of the others, and so how long it can be made to wait for them. */
 #define LARGEST_DEBT LNW_SEC(1)
@@ -19,9 +21,21 @@ void fair_queue_init(struct fair_queue *queue)
 {
     list_init(&queue->arrivals);
     list_init(&queue->batch);
-    list_init(&queue->catching_up);
+    for (int i = 0; i < BACKLOG_CLASSES; i++)
+        list_init(&queue->backlogs[i].catching_up);
     for (int i = 0; i <= FLOW_KINDS; i++)
         list_init(&queue->overflows[i]);
+}
+
+static struct backlog *backlog_of(struct fair_queue *queue, const struct flow *flow)
+{
+    return &queue->backlogs[flow->computes ? BACKLOG_COMPUTING : BACKLOG_COMMON];
+}
+
+/* The virtual time that the flow's class has come to. */
+static lnw_ns present_for(struct fair_queue *queue, const struct flow *flow)
+{
+    return backlog_of(queue, flow)->calendar.cursor;
 }
 
 static void append(struct fair_queue *queue, struct list *list, struct flow *flow)
@@ -38,7 +52,8 @@ static void overflow(struct fair_queue *queue, unsigned index, struct flow *flow
 
 static void schedule(struct fair_queue *queue, struct flow *flow, lnw_ns earliest)
 {
-    calendar_insert(&queue->calendar, &flow->node, MAX_OF(flow->node.time, earliest));
+    calendar_insert(&backlog_of(queue, flow)->calendar, &flow->node,
+                    MAX_OF(flow->node.time, earliest));
     flow->in_calendar = true;
     queue->count++;
 }
@@ -50,18 +65,18 @@ void fair_add(struct fair_queue *queue, struct flow *flow)
     if (flow->node.time == 0)
         fair_add_as_new(queue, flow);
     else
-        schedule(queue, flow, queue->calendar.cursor + FAIR_QUANTUM);
+        schedule(queue, flow, present_for(queue, flow) + FAIR_QUANTUM);
 }
 
 /* A flow of short jobs falls behind while another worker starts a long one, and may catch up. */
 void fair_add_again(struct fair_queue *queue, struct flow *flow)
 {
-    lnw_ns behind = flow->node.time ? MAX_OF(queue->calendar.cursor - flow->node.time, 0) : 0;
+    lnw_ns behind = flow->node.time ? MAX_OF(present_for(queue, flow) - flow->node.time, 0) : 0;
     flow->credit = (uint8_t)MIN_OF(flow->credit + behind / FAIR_QUANTUM, UINT8_MAX);
     flow->node.time += behind;
     /* In the calendar it would wait for another long turn, and never catch up. */
     if (flow->credit > 1)
-        append(queue, &queue->catching_up, flow);
+        append(queue, &backlog_of(queue, flow)->catching_up, flow);
     else
         schedule(queue, flow, 0);
 }
@@ -79,7 +94,7 @@ void fair_add_untimed(struct fair_queue *queue, struct flow *flow)
 void fair_remove(struct fair_queue *queue, struct flow *flow)
 {
     if (flow->in_calendar)
-        calendar_remove(&queue->calendar, &flow->node);
+        calendar_remove(&backlog_of(queue, flow)->calendar, &flow->node);
     else
         list_remove(&flow->node.link);
     flow->in_calendar = false;
@@ -111,14 +126,15 @@ static void add_batch_time(struct fair_queue *queue, const struct flow *flow, ln
     *total = (int32_t)MIN_OF(*total + time, INT32_MAX);
 }
 
-struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now)
+struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now, bool has_room_to_sleep)
 {
     for (int i = 0; i < OVERFLOWS_PER_TAKE && fair_has_new(queue); i++) {
         if (list_is_empty(&queue->batch))
             begin_batch(queue, now);
         struct flow *flow = take_first(queue, &queue->batch);
-        if (now - queue->batch_began <= LONGEST_BATCH ||
-            queue->batch_time[flow->kind] < KIND_SHARE) {
+        bool has_time =
+            now - queue->batch_began <= LONGEST_BATCH || queue->batch_time[flow->kind] < KIND_SHARE;
+        if (has_time && (has_room_to_sleep || !(queue->sleeping_kinds >> flow->kind & 1))) {
             flow->batch = queue->batch_number;
             add_batch_time(queue, flow, KIND_SHARE);
             return flow;
@@ -128,25 +144,28 @@ struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now)
     return NULL;
 }
 
-static struct flow *take_overflowed(struct fair_queue *queue)
+static struct flow *take_overflowed(struct fair_queue *queue, struct backlog *backlog,
+                                    uint64_t overflows)
 {
-    uint64_t later = queue->overflowing & (UINT64_MAX << queue->next_overflow);
-    unsigned index = (unsigned)__builtin_ctzll(later ? later : queue->overflowing);
-    queue->next_overflow = index + 1;
+    uint64_t later = overflows & (UINT64_MAX << backlog->next_overflow);
+    unsigned index = (unsigned)__builtin_ctzll(later ? later : overflows);
+    backlog->next_overflow = index + 1;
     struct flow *flow = take_first(queue, &queue->overflows[index]);
     if (list_is_empty(&queue->overflows[index]))
         queue->overflowing &= ~(UINT64_C(1) << index);
     return flow;
 }
 
-struct flow *fair_take_backlogged(struct fair_queue *queue)
+struct flow *fair_take_backlogged(struct fair_queue *queue, enum backlog_class class)
 {
-    if (!list_is_empty(&queue->catching_up))
-        return take_first(queue, &queue->catching_up);
-    queue->overflow_is_next = !queue->overflow_is_next;
-    if (queue->overflowing && (queue->overflow_is_next || queue->calendar.count == 0))
-        return take_overflowed(queue);
-    struct calendar_node *node = calendar_take(&queue->calendar, CALENDAR_NEVER);
+    struct backlog *backlog = &queue->backlogs[class];
+    if (!list_is_empty(&backlog->catching_up))
+        return take_first(queue, &backlog->catching_up);
+    uint64_t overflows = fair_overflows(queue, class);
+    backlog->overflow_is_next = !backlog->overflow_is_next;
+    if (overflows && (backlog->overflow_is_next || backlog->calendar.count == 0))
+        return take_overflowed(queue, backlog, overflows);
+    struct calendar_node *node = calendar_take(&backlog->calendar, CALENDAR_NEVER);
     if (!node)
         return NULL;
     struct flow *flow = CONTAINER_OF(node, struct flow, node);
@@ -155,12 +174,13 @@ struct flow *fair_take_backlogged(struct fair_queue *queue)
     return flow;
 }
 
-void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time)
+/* `time` may be negative, to correct an estimate. */
+static void add_time(struct fair_queue *queue, struct flow *flow, lnw_ns time)
 {
     if (flow->batch && flow->batch == queue->batch_number)
         add_batch_time(queue, flow, time - KIND_SHARE);
     flow->batch = 0;
-    lnw_ns now = queue->calendar.cursor;
+    lnw_ns now = present_for(queue, flow);
     if (time > 0) {
         lnw_ns quanta = MIN_OF((time + FAIR_QUANTUM - 1) / FAIR_QUANTUM, flow->credit);
         flow->credit = (uint8_t)(flow->credit - quanta);
@@ -170,17 +190,41 @@ void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time)
     flow->node.time = MAX_OF(MIN_OF(charged, now + LARGEST_DEBT), 1);
 }
 
+/* A flow that changes its class takes its debt along. */
+static void classify(struct fair_queue *queue, struct flow *flow, enum turn_usage usage)
+{
+    lnw_ns debt = flow->node.time - present_for(queue, flow);
+    if (usage == TURN_COMPUTED)
+        flow->computes = SLEEPS_TO_LEAVE;
+    else if (usage == TURN_SLEPT && flow->computes)
+        flow->computes--;
+    flow->node.time = MAX_OF(present_for(queue, flow) + debt, 1);
+}
+
+void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time, enum turn_usage usage)
+{
+    if (flow->node.time == 0 && usage != TURN_UNKNOWN) {
+        uint64_t kind = UINT64_C(1) << flow->kind;
+        queue->computing_kinds &= ~kind;
+        queue->sleeping_kinds &= ~kind;
+        *(usage == TURN_SLEPT ? &queue->sleeping_kinds : &queue->computing_kinds) |= kind;
+    }
+    add_time(queue, flow, time);
+    classify(queue, flow, usage);
+}
+
 void fair_begin_shared_turn(struct fair_queue *queue, struct flow *flow)
 {
-    fair_charge(queue, flow, SHARED_TURN_DEPOSIT);
+    add_time(queue, flow, SHARED_TURN_DEPOSIT);
     fair_add_again(queue, flow);
 }
 
-void fair_end_shared_turn(struct fair_queue *queue, struct flow *flow, lnw_ns time)
+void fair_end_shared_turn(struct fair_queue *queue, struct flow *flow, lnw_ns time,
+                          enum turn_usage usage)
 {
     if (!flow->in_calendar)
         return;
     fair_remove(queue, flow);
-    fair_charge(queue, flow, time - SHARED_TURN_DEPOSIT);
+    fair_charge(queue, flow, time - SHARED_TURN_DEPOSIT, usage);
     fair_add(queue, flow);
 }

@@ -140,14 +140,13 @@ void ingress_reclaim(struct ingress *ingress, struct garbage *garbage)
     }
 }
 
-bool ingress_resize_relocking(struct ingress *ingress)
+bool ingress_resize_relocking(struct ingress *ingress, bool (*relock)(struct lock *lock))
 {
-    bool is_due = ingress->keys.resize_due || ingress->claims.resize_due;
-    if (ingress->keys.resize_due)
-        keymap_resize_relocking(&ingress->keys, &ingress->admission.lock);
-    if (ingress->claims.resize_due)
-        keymap_resize_relocking(&ingress->claims, &ingress->admission.lock);
-    return is_due;
+    struct lock *lock = &ingress->admission.lock;
+    return (!ingress->keys.resize_due ||
+            keymap_resize_relocking_with(&ingress->keys, lock, relock)) &&
+           (!ingress->claims.resize_due ||
+            keymap_resize_relocking_with(&ingress->claims, lock, relock));
 }
 
 static bool claim_stands(struct extras *twin)

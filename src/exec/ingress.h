@@ -159,8 +159,13 @@ uint64_t ingress_report(struct ingress *ingress, lnw_stats *stats);
 /* Takes the jobs that have ended out of the tables. */
 void ingress_reclaim(struct ingress *ingress, struct garbage *garbage);
 
-/* Takes a step of each resize that is due. False if there was none. */
-bool ingress_resize_relocking(struct ingress *ingress);
+static inline bool ingress_is_resizing(const struct ingress *ingress)
+{
+    return ingress->keys.resize_due || ingress->claims.resize_due;
+}
+
+/* Takes a step of each resize that is due, as keymap_resize_relocking_with() does. */
+bool ingress_resize_relocking(struct ingress *ingress, bool (*relock)(struct lock *lock));
 
 /* LNW_OK, LNW_EEXIST or LNW_EKEYFULL. */
 lnw_status ingress_check(struct ingress *ingress, const lnw_job *job, struct garbage *garbage);

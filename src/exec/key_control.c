@@ -212,19 +212,6 @@ void key_retry_now(struct shared *shared, lnw_key key)
     change_lane_if_any(shared, key, key_end_backoff);
 }
 
-bool key_is_stuck(struct stripe *stripe, lnw_key key)
-{
-    if (!lane_may_be_stuck(&stripe->lanes, key))
-        return false;
-    stripe_lock(stripe);
-    struct lane *lane = lane_find(&stripe->lanes, key, false);
-    bool is_stuck = lane && lane->is_stuck;
-    if (is_stuck)
-        lane->wants_room = true;
-    stripe_unlock(stripe);
-    return is_stuck;
-}
-
 void keys_review(struct shared *shared)
 {
     for (unsigned i = 0; i < shared->stripe_count; i++) {

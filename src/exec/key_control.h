@@ -16,10 +16,6 @@ lnw_status key_pause(struct shared *shared, lnw_key key);
 void key_resume(struct shared *shared, lnw_key key);
 void key_retry_now(struct shared *shared, lnw_key key);
 
-/* Whether the key is retrying, pending, paused, limited or blocked. If so, its recovery is reported
- * in `shared->key_has_recovered`. The caller may hold the ingress's lock. */
-bool key_is_stuck(struct stripe *stripe, lnw_key key);
-
 /* Has every key notice a change of the phase. */
 void keys_review(struct shared *shared);
 

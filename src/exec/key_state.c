@@ -218,12 +218,20 @@ static void requeue(struct stripe *stripe, struct lane *lane, enum queueing queu
         due_timers_list_lane(&stripe->due_timers, lane);
 }
 
+static void set_stuck(struct stripe *stripe, struct lane *lane)
+{
+    if (lane->is_stuck || lane->is_unordered)
+        return;
+    lane->is_stuck = true;
+    stuck_keys_add(&stripe->stuck_keys, lane->node.key);
+}
+
 static void recover(struct stripe *stripe, struct lane *lane)
 {
-    lane_set_stuck(&stripe->lanes, lane, false);
-    if (!lane->wants_room)
+    bool is_awaited = lane->is_stuck && stuck_keys_remove(&stripe->stuck_keys, lane->node.key);
+    lane->is_stuck = false;
+    if (!is_awaited)
         return;
-    lane->wants_room = false;
     /* A worker passes this on at the end of a slice. */
     atomic_store_explicit(&stripe->shared->key_has_recovered, true, memory_order_seq_cst);
     stripe_mark_ready(stripe, WORK_NEW);
@@ -472,7 +480,7 @@ static void begin_wait(struct stripe *stripe, struct lane *lane, enum wait wait)
 {
     lane->wait = (uint8_t)wait;
     lane->progress.has_been_delayed = true;
-    lane_set_stuck(&stripe->lanes, lane, true);
+    set_stuck(stripe, lane);
 }
 
 /* False if the job has been left to wait. */
@@ -655,9 +663,9 @@ void key_set_closed(struct stripe *stripe, struct lane *lane, uint64_t until)
     key_set_cancelled(stripe, lane, until);
 }
 
-static void set_stuck(struct stripe *stripe, struct lane *lane)
+static void hold_up(struct stripe *stripe, struct lane *lane)
 {
-    lane_set_stuck(&stripe->lanes, lane, true);
+    set_stuck(stripe, lane);
     end_turn(lane);
     key_review(stripe, lane);
 }
@@ -665,13 +673,13 @@ static void set_stuck(struct stripe *stripe, struct lane *lane)
 void key_set_paused(struct stripe *stripe, struct lane *lane)
 {
     lane->is_paused = true;
-    set_stuck(stripe, lane);
+    hold_up(stripe, lane);
 }
 
 void key_set_blocked(struct stripe *stripe, struct lane *lane)
 {
     lane->was_blocked = true;
-    set_stuck(stripe, lane);
+    hold_up(stripe, lane);
 }
 
 void key_end_pause(struct stripe *stripe, struct lane *lane)

@@ -37,7 +37,7 @@ struct lane *lane_create(struct lane_table *table, lnw_key key, bool unordered)
     lane->is_unordered = unordered;
     lane->is_running = lane->is_paused = lane->is_handed_back = lane->is_urgent = false;
     lane->has_listed_timers = lane->missed_turn = lane->owes_job = false;
-    lane->is_stuck = lane->wants_room = lane->was_blocked = false;
+    lane->is_stuck = lane->was_blocked = false;
     lane->runner = 0;
     lane->wait = WAIT_NOTHING;
     lane->interrupt = INTERRUPT_NONE;
@@ -65,26 +65,6 @@ void lane_free(struct lane_table *table, struct lane *lane)
     list_remove(&lane->all);
     keymap_remove(&table->by_key, &lane->node);
     free_list_put(&table->free_lanes, lane);
-}
-
-static _Atomic(uint32_t) *stuck_count(struct lane_table *table, lnw_key key)
-{
-    return &table->stuck[hash_of(key) % STUCK_FILTER_SIZE];
-}
-
-void lane_set_stuck(struct lane_table *table, struct lane *lane, bool is_stuck)
-{
-    if (lane->is_stuck == is_stuck || lane->is_unordered)
-        return;
-    lane->is_stuck = is_stuck;
-    _Atomic(uint32_t) *count = stuck_count(table, lane->node.key);
-    uint32_t lanes = atomic_load_explicit(count, memory_order_relaxed);
-    atomic_store_explicit(count, is_stuck ? lanes + 1 : lanes - 1, memory_order_relaxed);
-}
-
-bool lane_may_be_stuck(struct lane_table *table, lnw_key key)
-{
-    return atomic_load_explicit(stuck_count(table, key), memory_order_relaxed) > 0;
 }
 
 bool line_append(struct lane_table *table, struct line *line, const struct job *job)

@@ -10,7 +10,7 @@
 #include "util/free_list.h"
 #include "util/result.h"
 
-enum { LANE_NODE_SIZE = 192, STUCK_FILTER_SIZE = 256 };
+enum { LANE_NODE_SIZE = 192 };
 
 /* A job or a due timer in a lane. */
 struct entry {
@@ -72,7 +72,7 @@ struct lane {
     bool has_listed_timers : 1;
     bool missed_turn : 1; /* its timers had the key when its job's turn came */
     bool owes_job : 1;    /* so its timers wait a moment for that job */
-    bool is_stuck : 1, wants_room : 1;
+    bool is_stuck : 1;    /* it is among the stripe's stuck keys */
     bool was_blocked : 1; /* the monitor found its callback so */
     uint8_t wait, interrupt;
     _Atomic(bool) ends_turn; /* read by the worker that has it, between jobs */
@@ -106,8 +106,6 @@ struct lane_table {
     struct free_list free_lanes, free_entries;
     struct list all, cursors;
     uint64_t jobs; /* in the lanes' lines */
-    /* Counts the stuck lanes by hash, so that submitters can rule a key out without the lock. */
-    alignas(CACHE_LINE) _Atomic(uint32_t) stuck[STUCK_FILTER_SIZE];
 };
 
 /* `table` is zeroed. False if out of memory. The nodes are freed with their pools. */
@@ -167,10 +165,6 @@ static inline void lane_start_running(struct lane *lane, uint16_t runner)
     lane->is_running = true;
     lane->runner = runner;
 }
-
-void lane_set_stuck(struct lane_table *table, struct lane *lane, bool is_stuck);
-/* Needs no lock. */
-bool lane_may_be_stuck(struct lane_table *table, lnw_key key);
 
 /* It depends on an address, so virtual time does without. */
 static inline uint8_t flow_kind_of(const lnw_task *task)

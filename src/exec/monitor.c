@@ -16,9 +16,10 @@ static struct demand demand_for(struct monitor *monitor, enum role role)
 {
     struct worker_pool *pool = monitor->pool;
     struct shared *shared = monitor->workers->shared;
-    struct demand demand = {.has_work = pool_has_work_for(pool, role),
-                            .has_no_idle_worker =
-                                atomic_load_explicit(&pool->idle_count, memory_order_relaxed) == 0};
+    struct demand demand = {
+        .has_work = pool_has_work_for(pool, role),
+        .has_computing_backlog = role == ROLE_JOBS && pool_has(pool, WORK_COMPUTING),
+        .has_no_idle_worker = atomic_load_explicit(&pool->idle_count, memory_order_relaxed) == 0};
     for (unsigned i = 0; role == ROLE_JOBS && demand.has_work && i < shared->stripe_count; i++)
         demand.is_urgent |= stripe_has_urgent_work(&shared->stripes[i]);
     return demand;
@@ -30,9 +31,9 @@ static uint64_t backlog_of(struct monitor *monitor, enum role role)
     struct shared *shared = monitor->workers->shared;
     uint64_t backlog = 0;
     for (unsigned i = 0; i < shared->stripe_count; i++) {
-        bool is_ready = role == ROLE_TIMERS ? pool_is_ready(monitor->pool, WORK_TIMERS, i)
-                                            : pool_is_ready(monitor->pool, WORK_NEW, i) ||
-                                                  pool_is_ready(monitor->pool, WORK_BACKLOG, i);
+        bool is_ready = false;
+        for (enum work_kind kind = 0; kind < WORK_KINDS; kind++)
+            is_ready |= role_for(kind) == role && pool_is_ready(monitor->pool, kind, i);
         uint64_t own = stripe_backlog(&shared->stripes[i], role);
         backlog += is_ready ? MAX_OF(own, 1) : 0;
     }
@@ -82,9 +83,10 @@ static void observe(struct monitor *monitor, struct worker *worker, enum role ro
     struct worker_history *history = &worker->history;
     pid_t id = atomic_load_explicit(&worker->id, memory_order_relaxed);
     struct worker_sample sample = {.step = counter_read(&dispatcher->run.step),
-                                   .sleeps_ended = counter_read(&worker->sleeps_ended),
-                                   .habit =
-                                       atomic_load_explicit(&worker->habit, memory_order_relaxed)};
+                                   .sleeps_ended = sleep_meter_sleeps_ended(&dispatcher->meter),
+                                   .habit = sleep_meter_habit(&dispatcher->meter),
+                                   .has_compute_slot = atomic_load_explicit(
+                                       &dispatcher->has_compute_slot, memory_order_relaxed)};
     if (policy_wants_cpu(history, &sample, demand, now))
         sample.cpu = thread_cpu_time(id);
     if (policy_wants_state(history, &sample, now))
@@ -133,8 +135,9 @@ static lnw_ns decide(struct monitor *monitor, enum role role, struct demand dema
         (int)settings.base, atomic_load_explicit(&slots->most, memory_order_relaxed),
         monitor->workers->shared->cpus, settings.cpu_low, settings.cpu_high};
     struct decision decision = policy_decide(&monitor->policies[role], &limits, demand, now);
-    atomic_store_explicit(&slots->count, decision.slots, memory_order_seq_cst);
-    atomic_store_explicit(&slots->spare, decision.spare, memory_order_seq_cst);
+    pool_set_slots(monitor->pool, role, decision.slots, decision.spare);
+    if (role == ROLE_JOBS)
+        pool_set_compute_slots(monitor->pool, decision.compute_slots);
     if (decision.wants_workers)
         fill_slots(monitor, role, decision.is_takeover);
     return decision.pause;
@@ -177,7 +180,7 @@ static lnw_ns look(struct monitor *monitor)
         } else {
             policy_observe_idle(
                 &monitor->policies[worker->was_for_timers ? ROLE_TIMERS : ROLE_JOBS],
-                &worker->history, counter_read(&worker->sleeps_ended));
+                &worker->history, sleep_meter_sleeps_ended(&worker->dispatcher.meter));
         }
         /* Nothing asks for a look at a blocked worker, so it must be known to hide no work. */
         if (worker->history.blocked && !worker->is_noted_as_blocked)

@@ -142,13 +142,13 @@ static bool deal_for_urgent(struct pick *pick)
 
 /* Jobs. */
 
-void pick_charge(struct pick *pick, lnw_ns time)
+void pick_charge(struct pick *pick, lnw_ns time, enum turn_usage usage)
 {
     struct run *run = pick->run;
     if (run->lane)
-        run_queue_charge(&run->stripe->run_queue, run->lane, time);
+        run_queue_charge(&run->stripe->run_queue, run->lane, time, usage);
     if (pick->is_shared_turn)
-        run_queue_charge_unordered(&run->stripe->run_queue, time);
+        run_queue_charge_unordered(&run->stripe->run_queue, time, usage);
     pick->is_shared_turn = false;
 }
 
@@ -164,7 +164,7 @@ static bool take_unordered(struct pick *pick)
     pick->is_shared_turn = run_queue_return_unordered(&stripe->run_queue);
     bool begins = can_run ? key_begin_attempt(pick->run) : lack_nodes(pick);
     if (!begins)
-        pick_charge(pick, 0);
+        pick_charge(pick, 0, TURN_UNKNOWN);
     return begins;
 }
 
@@ -218,11 +218,13 @@ bool pick_new(struct pick *pick)
 {
     struct run_queue *queue = &pick->run->stripe->run_queue;
     return deal_for_urgent(pick) && (!run_queue_dealing_goes_next(queue) || pick_deal(pick)) &&
-           take_flow(pick, run_queue_take_new(queue, pick->now));
+           take_flow(pick,
+                     run_queue_take_new(queue, pick->now,
+                                        pool_has_room_to_sleep(stripe_pool(pick->run->stripe))));
 }
 
-bool pick_backlogged(struct pick *pick)
+bool pick_backlogged(struct pick *pick, enum backlog_class class)
 {
     return deal_for_urgent(pick) &&
-           take_flow(pick, run_queue_take_backlogged(&pick->run->stripe->run_queue));
+           take_flow(pick, run_queue_take_backlogged(&pick->run->stripe->run_queue, class));
 }

@@ -21,10 +21,10 @@ struct pick {
 bool pick_timer(struct pick *pick);
 bool pick_in_order(struct pick *pick);
 bool pick_new(struct pick *pick);
-bool pick_backlogged(struct pick *pick);
+bool pick_backlogged(struct pick *pick, enum backlog_class class);
 
 /* Charges the flow of the job that was picked, now that its time is known. */
-void pick_charge(struct pick *pick, lnw_ns time);
+void pick_charge(struct pick *pick, lnw_ns time, enum turn_usage usage);
 
 /* Deals a few jobs into their lanes. False if some are left. */
 bool pick_deal(struct pick *pick);

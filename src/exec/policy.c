@@ -10,6 +10,7 @@
 /* Without the kernel's word, a worker that has not run for this long is taken to sleep. */
 #define SILENT_AFTER LNW_MS(10)
 #define HOG_AFTER LNW_MS(100)
+#define SLEEP_FORGOTTEN_AFTER LNW_MS(100)
 #define LONG_COMPUTATION LNW_US(200)
 #define BLOCKED_RECHECK LNW_MS(50)
 /* Less than this since the last look is a brief wake inside a sleep, such as a retry of a lock. */
@@ -32,11 +33,12 @@ bool policy_wants_cpu(const struct worker_history *history, const struct worker_
                       struct demand demand, lnw_ns now)
 {
     if (!is_stuck(history, sample))
-        return demand.has_work;
+        return demand.has_work || demand.has_computing_backlog;
     if (history->blocked)
         return now - history->cpu_at >= BLOCKED_RECHECK;
     /* A sleeper will most likely be back before it could count as blocked. */
-    return sample->habit != HABIT_SLEEPS || now - history->step_since >= BLOCKED_AFTER / 2;
+    return sample->habit != HABIT_SLEEPS || sample->has_compute_slot ||
+           now - history->step_since >= BLOCKED_AFTER / 2;
 }
 
 bool policy_wants_state(const struct worker_history *history, const struct worker_sample *sample,
@@ -64,6 +66,7 @@ static void update_history(struct worker_history *history, const struct worker_s
     history->asleep = !runs && (history->asleep || seems_asleep);
     history->blocked = history->asleep && (history->blocked || silence >= BLOCKED_AFTER);
     history->step = sample->step;
+    history->had_compute_slot = sample->has_compute_slot;
     history->sleeps_ended = sample->sleeps_ended;
     if (sample->cpu) {
         history->cpu = sample->cpu;
@@ -83,16 +86,28 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     bool stuck = is_stuck(history, sample);
     double share = cpu_share(history, sample, now);
     bool was_read = sample->cpu && history->cpu_at;
-    census->sleeps_ended += sample->sleeps_ended - history->sleeps_ended;
+    uint64_t sleeps_ended = sample->sleeps_ended - history->sleeps_ended;
+    /* The climber's threads did nothing for those. */
+    census->sleeps_ended +=
+        sample->has_compute_slot || history->had_compute_slot ? 0 : sleeps_ended;
     update_history(history, sample, share, now);
+    bool is_hog = stuck && !history->asleep && now - history->step_since >= HOG_AFTER;
+    bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
+                                      sample->state != THREAD_RUNNABLE);
+    census->used += share;
+    census->computing.asleep += sample->has_compute_slot && history->asleep;
+    if (sample->has_compute_slot && !history->asleep) {
+        census->computing.awake++;
+        census->computing.hogs += is_hog;
+        census->computing.napping += sleeps || sleeps_ended > 0 ? 1 - share : 0;
+        return;
+    }
     if (history->blocked) {
         census->blocked++;
         census->hung +=
             now - history->silent_since >= climber_longest_usual_sleep(&policy->climber);
         return;
     }
-    bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
-                                      sample->state != THREAD_RUNNABLE);
     bool is_silent = !sleeps && stuck && was_read && share < LEAST_RUNNING_SHARE &&
                      sample->state == THREAD_UNKNOWN;
     bool wants_cpu = sample->state == THREAD_RUNNABLE || sample->habit == HABIT_COMPUTES;
@@ -102,13 +117,14 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     census->silent += is_silent;
     census->sleeping += sleeps ? 1 - share : 0;
     census->busy += !sleeps && !is_silent && wants_cpu ? 1 : share;
-    census->hogs += stuck && !history->asleep && now - history->step_since >= HOG_AFTER;
+    census->hogs += is_hog;
 }
 
 void policy_observe_idle(struct policy *policy, struct worker_history *history,
                          uint64_t sleeps_ended)
 {
-    policy->census.sleeps_ended += sleeps_ended - history->sleeps_ended;
+    if (!history->had_compute_slot)
+        policy->census.sleeps_ended += sleeps_ended - history->sleeps_ended;
     *history = (struct worker_history){.sleeps_ended = sleeps_ended};
 }
 
@@ -163,12 +179,30 @@ static int slots_for_sleep(struct policy *policy, const struct policy_settings *
 static lnw_ns pause_after(const struct census *census, const struct policy_settings *settings,
                           struct demand demand, bool grows)
 {
-    if (!demand.has_work && census->holders == census->hogs)
+    if (!demand.has_work &&
+        census->holders + census->computing.awake == census->hogs + census->computing.hogs)
         return LNW_NEVER;
-    if (census->holders + census->blocked >= settings->most)
+    if (census->holders + census->computing.awake + census->blocked >= settings->most)
         return FULL_PAUSE;
     /* A look costs by the worker. */
-    return (grows ? ALERT_PAUSE : CALM_PAUSE) + census->holders * LNW_US(8);
+    return (grows ? ALERT_PAUSE : CALM_PAUSE) +
+           (census->holders + census->computing.awake) * LNW_US(8);
+}
+
+/* 0 unless callbacks sleep. */
+static int compute_slots(struct policy *policy, const struct policy_settings *settings, lnw_ns now)
+{
+    const struct census *census = &policy->census;
+    if (census->sleeping + census->blocked >= 0.5)
+        policy->slept_at = now;
+    if (!policy->slept_at || now - policy->slept_at >= SLEEP_FORGOTTEN_AFTER)
+        return 0;
+    /* A worker that waits for a CPU can pass for one that naps. */
+    bool has_idle_cpu = census->used < MIN_OF(settings->workers, settings->cpus) * 0.98;
+    policy->usual_napping +=
+        ((has_idle_cpu ? 2 * census->computing.napping : 0) - policy->usual_napping) / 8;
+    int helpers = (int)(policy->usual_napping + 0.5) + census->computing.hogs;
+    return settings->workers + census->computing.asleep + MIN_OF(helpers, settings->workers);
 }
 
 struct decision policy_decide(struct policy *policy, const struct policy_settings *settings,
@@ -183,10 +217,12 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
         census->busy += census->silent / 2.0;
     int slots = slots_for_sleep(policy, settings, demand, now);
     policy->slots = MIN_OF(slots, settings->most);
-    struct decision decision = {.slots = policy->slots + MIN_OF(census->hogs, settings->workers)};
+    struct decision decision = {.slots = policy->slots + MIN_OF(census->hogs, settings->workers),
+                                .compute_slots = compute_slots(policy, settings, now)};
 
     bool all_are_stuck = census->stuck == census->holders;
-    int awake = census->holders - (int)(census->sleeping + 0.5);
+    int awake = census->holders + census->computing.awake -
+                (int)(census->sleeping + policy->usual_napping / 2 + 0.5);
     int helpers = 2 * settings->workers + demand.is_urgent - awake;
     /* Workers beyond the slots leave as they finish, so they start no waiting key either. */
     if ((all_are_stuck || census->holders > decision.slots) && helpers > 0)
@@ -201,7 +237,7 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
                     (census->stuck > 0 || census->sleeps_ended > 0 || census->busy < 0.5);
     decision.pause = pause_after(census, settings, demand, may_grow);
     decision.is_takeover = all_are_stuck && census->holders + census->blocked > 0;
-    policy->hogs = census->hogs;
+    policy->hogs = census->hogs + census->computing.hogs;
     policy->census = (struct census){0};
     policy->looked_at = now;
     return decision;

@@ -3,6 +3,7 @@
  *
  * - A worker that sleeps leaves a CPU idle, so others are added while work waits.
  * - That growth goes on only while it gets more done, which climber.h judges.
+ * - Beside sleepers, keys that compute get slots of their own, and do not stop that growth.
  * - When every worker is in a long callback, there are spare slots for keys that were idle.
  * - Workers that compute, or wait for a CPU, are helped up to twice `workers`. */
 #ifndef EXEC_POLICY_H
@@ -19,11 +20,18 @@ struct policy_settings {
 /* What a worker says about its own latest callbacks. */
 enum habit { HABIT_COMPUTES, HABIT_UNKNOWN, HABIT_SLEEPS };
 
+/* One report moves it one step, so that a page fault, or a moment on a lock, makes no sleeper. */
+static inline enum habit habit_after(enum habit habit, bool has_slept)
+{
+    return has_slept ? habit + (habit < HABIT_SLEEPS) : habit - (habit > HABIT_COMPUTES);
+}
+
 /* One look at an active worker. */
 struct worker_sample {
     uint64_t step;         /* grows by 1 as a callback begins, and again as it ends */
     uint64_t sleeps_ended; /* callbacks so far that slept */
     enum habit habit;
+    bool has_compute_slot;
     lnw_ns cpu;              /* its CPU clock, if policy_wants_cpu() */
     enum thread_state state; /* from the kernel, if policy_wants_state(); else unknown */
 };
@@ -35,7 +43,7 @@ struct worker_history {
     lnw_ns cpu, cpu_at;  /* the latest reading, and its time; 0 if there is none */
     lnw_ns silent_since; /* its CPU clock has stood still since then */
     lnw_ns computed;     /* in this callback, as far as it has been seen */
-    bool asleep, blocked;
+    bool asleep, blocked, had_compute_slot;
 };
 
 /* The workers as of one look. */
@@ -50,14 +58,22 @@ struct census {
     double busy;     /* CPUs that they use, or wait for */
     double sleeping; /* holders' worth of sleep */
     uint64_t sleeps_ended;
+    double used; /* CPUs, by the clocks of all workers */
+
+    /* The workers in compute slots. Those that are awake are in no count above but `used`. */
+    struct {
+        int awake, hogs, asleep;
+        double napping; /* the awake ones' worth of sleep */
+    } computing;
 };
 
 /* All zero is a policy that has seen nothing. */
 struct policy {
-    lnw_ns looked_at;
+    lnw_ns looked_at, slept_at;
     struct census census;
     struct climber climber;
     double usual_load; /* over the last few looks */
+    double usual_napping;
     int slots;
     int hogs; /* as of the last decision */
 };
@@ -65,12 +81,13 @@ struct policy {
 /* What is ready for the role, as of a look. */
 struct demand {
     bool has_work;
+    bool has_computing_backlog;
     bool is_urgent;
     bool has_no_idle_worker; /* so nobody can be woken for it */
 };
 
 struct decision {
-    int slots, spare;
+    int slots, spare, compute_slots;
     bool wants_workers; /* the free slots should be filled now */
     bool is_takeover;   /* because every worker is stuck */
     lnw_ns pause;       /* until the next look; LNW_NEVER if none is needed until work waits */

@@ -63,9 +63,10 @@ void run_queue_remove_lane(struct run_queue *queue, struct lane *lane)
     lane->is_urgent = false;
 }
 
-void run_queue_charge(struct run_queue *queue, struct lane *lane, lnw_ns time)
+void run_queue_charge(struct run_queue *queue, struct lane *lane, lnw_ns time,
+                      enum turn_usage usage)
 {
-    fair_charge(&queue->fair, &lane->flow, time);
+    fair_charge(&queue->fair, &lane->flow, time, usage);
 }
 
 /* Unordered jobs. */
@@ -105,10 +106,10 @@ bool run_queue_return_unordered(struct run_queue *queue)
 }
 
 /* The unordered jobs of all stripes count as one key, so each stripe's pay for all. */
-void run_queue_charge_unordered(struct run_queue *queue, lnw_ns time)
+void run_queue_charge_unordered(struct run_queue *queue, lnw_ns time, enum turn_usage usage)
 {
     int flows = atomic_load_explicit(queue->unordered_flows, memory_order_relaxed);
-    fair_end_shared_turn(&queue->fair, &queue->unordered_flow, time * MAX_OF(flows, 1));
+    fair_end_shared_turn(&queue->fair, &queue->unordered_flow, time * MAX_OF(flows, 1), usage);
 }
 
 /* Turns. */
@@ -138,8 +139,11 @@ struct flow *run_queue_take_any(struct run_queue *queue, lnw_ns now)
     if (queue->fair.count == 0)
         return NULL;
     queue->lane_turns--;
-    return fair_has_new(&queue->fair) ? fair_take_new(&queue->fair, now)
-                                      : fair_take_backlogged(&queue->fair);
+    if (fair_has_new(&queue->fair))
+        return fair_take_new(&queue->fair, now, true);
+    /* These are left over from a slower time, and are common once they have had a turn. */
+    bool has_computing = fair_has_backlog(&queue->fair, BACKLOG_COMPUTING);
+    return fair_take_backlogged(&queue->fair, has_computing ? BACKLOG_COMPUTING : BACKLOG_COMMON);
 }
 
 /* Dealing comes first, as an idle key's job may be anywhere in the ingress. But it gives way to a
@@ -150,17 +154,17 @@ bool run_queue_dealing_goes_next(const struct run_queue *queue)
            !(fair_has_new(&queue->fair) || run_queue_has_urgent(queue));
 }
 
-struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now)
+struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now, bool has_room_to_sleep)
 {
     queue->deal_pause = queue->ingress.taken + MOVES_PER_HOLD + (uint64_t)queue->pace.cost;
     struct flow *urgent = run_queue_take_urgent(queue);
-    return urgent ? urgent : fair_take_new(&queue->fair, now);
+    return urgent ? urgent : fair_take_new(&queue->fair, now, has_room_to_sleep);
 }
 
-struct flow *run_queue_take_backlogged(struct run_queue *queue)
+struct flow *run_queue_take_backlogged(struct run_queue *queue, enum backlog_class class)
 {
     struct flow *urgent = run_queue_take_urgent(queue);
-    return urgent ? urgent : fair_take_backlogged(&queue->fair);
+    return urgent ? urgent : fair_take_backlogged(&queue->fair, class);
 }
 
 void run_queue_check(const struct run_queue *queue, size_t lanes)

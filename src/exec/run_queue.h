@@ -129,7 +129,8 @@ void run_queue_add_lane(struct run_queue *queue, struct lane *lane, enum queuein
 void run_queue_remove_lane(struct run_queue *queue, struct lane *lane);
 
 /* Charges a lane for the turn that it has just had. */
-void run_queue_charge(struct run_queue *queue, struct lane *lane, lnw_ns time);
+void run_queue_charge(struct run_queue *queue, struct lane *lane, lnw_ns time,
+                      enum turn_usage usage);
 
 /* False if `lanes` has no free entry. */
 bool run_queue_add_unordered(struct run_queue *queue, struct lane_table *lanes,
@@ -140,7 +141,7 @@ struct job run_queue_take_unordered(struct run_queue *queue, struct lane_table *
 
 /* Then queues that flow again if it has more. If true, run_queue_charge_unordered() must follow. */
 bool run_queue_return_unordered(struct run_queue *queue);
-void run_queue_charge_unordered(struct run_queue *queue, lnw_ns time);
+void run_queue_charge_unordered(struct run_queue *queue, lnw_ns time, enum turn_usage usage);
 
 /* NULL if there is none. */
 static inline const struct job *run_queue_first_unordered(const struct run_queue *queue)
@@ -164,17 +165,23 @@ static inline size_t run_queue_flows(const struct run_queue *queue)
     return queue->fair.count;
 }
 
-/* Whether flows wait to take turns by time. */
-static inline bool run_queue_has_backlog(const struct run_queue *queue)
+/* Roughly how many of those share the class's time. */
+static inline size_t run_queue_flows_in(const struct run_queue *queue, enum backlog_class class)
 {
-    return fair_has_backlog(&queue->fair) && run_queue_is_slow(queue);
+    return fair_count(&queue->fair, class);
+}
+
+/* Whether flows wait to take turns by time. */
+static inline bool run_queue_has_backlog(const struct run_queue *queue, enum backlog_class class)
+{
+    return run_queue_is_slow(queue) && fair_has_backlog(&queue->fair, class);
 }
 
 /* Whether other flows wait, or urgent lanes. */
 static inline bool run_queue_has_new(const struct run_queue *queue)
 {
-    return run_queue_has_urgent(queue) || fair_has_new(&queue->fair) ||
-           (fair_has_backlog(&queue->fair) && !run_queue_is_slow(queue));
+    return run_queue_has_urgent(queue) ||
+           (run_queue_is_slow(queue) ? fair_has_new(&queue->fair) : queue->fair.count > 0);
 }
 
 /* Whose turn it is. Each call that takes a flow may return NULL though it has one: look again. */
@@ -195,9 +202,9 @@ struct flow *run_queue_take_any(struct run_queue *queue, lnw_ns now);
 
 /* Once they are slow, dealing takes turns with the new flows. */
 bool run_queue_dealing_goes_next(const struct run_queue *queue);
-struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now);
+struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now, bool has_room_to_sleep);
 
-struct flow *run_queue_take_backlogged(struct run_queue *queue);
+struct flow *run_queue_take_backlogged(struct run_queue *queue, enum backlog_class class);
 
 /* NULL for the unordered flow. */
 static inline struct lane *run_queue_lane_of(struct run_queue *queue, struct flow *flow)

@@ -223,13 +223,24 @@ static void end_turn(struct lane_turn *turn, struct stripe *stripe, struct lane 
         stripe_note_ends(stripe, turn->first_position, ended);
 }
 
-static void charge(struct service *service)
+/* With no lock held, after callbacks that began at `began`. */
+static enum turn_usage meter(struct service *service, lnw_ns began)
+{
+    if (!service->is_timed || !service->meter)
+        return TURN_UNKNOWN;
+    return sleep_meter_note(service->meter, service->time, service->callbacks,
+                            began + service->time);
+}
+
+static void charge(struct service *service, enum turn_usage usage)
 {
     struct run *run = service->pick.run;
     struct stripe *stripe = run->stripe;
     if (service->slot && atomic_load_explicit(service->slot, memory_order_relaxed) & SLOT_LOST)
         service->time = MIN_OF(service->time, REPLACED_CHARGE);
-    pick_charge(&service->pick, service->time);
+    /* Where the pool has no workers to spare, all keys share one backlog. */
+    pick_charge(&service->pick, service->time,
+                pool_separates_computing(stripe_pool(stripe)) ? usage : TURN_SLEPT);
     /* A key that feeds itself is not idle, so its next job must find the lane. */
     if (run->has_submitted && run->lane && !run->lane->jobs.last &&
         run_queue_is_slow(&stripe->run_queue)) {
@@ -266,12 +277,13 @@ void serve_job(struct service *service)
             break;
         advance_turn(&turn, service);
     }
+    enum turn_usage usage = meter(service, began);
     step_in(stripe, run);
     run->kind = RUNS_NOTHING;
     if (has_turn)
         end_turn(&turn, stripe, run->lane);
     if (service->is_timed || service->pick.is_shared_turn)
-        charge(service);
+        charge(service, usage);
     settle(stripe, run, run->job.record.extras, released_as, result);
 }
 
@@ -332,6 +344,7 @@ void serve_timer(struct service *service)
     if (service->is_timed)
         service->time = service_clock(run) - began;
     service->callbacks = 1;
+    meter(service, began);
     step_in(stripe, run);
     run->kind = RUNS_NOTHING;
     if (UNLIKELY(!is_over))

@@ -4,6 +4,7 @@
 #define EXEC_SERVE_H
 
 #include "exec/pick.h"
+#include "exec/sleep_meter.h"
 #include "os/clock.h"
 
 /* How one piece of work, or one lane's turn, is to be run, and what it took. */
@@ -12,6 +13,7 @@ struct service {
     bool is_timed;                 /* each callback is */
     struct counters *own_counters; /* for the ends within its turns */
     _Atomic(unsigned) *slot;       /* says whether the worker has been replaced */
+    struct sleep_meter *meter;     /* NULL without a monitor */
     lnw_ns time;                   /* in callbacks, if they are timed */
     uint64_t callbacks;
 };

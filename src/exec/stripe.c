@@ -28,6 +28,7 @@ bool stripe_init(struct stripe *stripe, struct shared *shared, unsigned index, u
     return ingress_init(&stripe->ingress, run_queue_reader(&stripe->run_queue),
                         pools[POOL_OF_JOB_SEGMENTS]) &&
            due_timers_init(&stripe->due_timers, pools[POOL_OF_TIMER_SEGMENTS]) &&
+           stuck_keys_init(&stripe->stuck_keys) &&
            lane_table_init(&stripe->lanes, pools[POOL_OF_LANES], pools[POOL_OF_ENTRIES]);
 }
 
@@ -54,6 +55,7 @@ void stripe_destroy(struct stripe *stripe)
     ingress_unlock(&stripe->ingress);
     free_garbage(stripe, &garbage);
     ingress_destroy(&stripe->ingress);
+    stuck_keys_destroy(&stripe->stuck_keys);
     lane_table_destroy(&stripe->lanes);
 }
 
@@ -180,14 +182,16 @@ static bool may_finish_resize(const struct stripe *stripe)
 
 bool stripe_has_more(struct stripe *stripe, enum work_kind kind)
 {
-    if (kind == WORK_BACKLOG)
-        return run_queue_has_backlog(&stripe->run_queue);
+    if (work_is_backlog(kind))
+        return run_queue_has_backlog(&stripe->run_queue, class_of_work(kind));
     if (kind == WORK_TIMERS)
         return due_timers_has_lanes(&stripe->due_timers) ||
                (!stripe->is_out_of_memory && due_timers_known(&stripe->due_timers) > 0);
     return (!stripe->is_out_of_memory && run_queue_known(&stripe->run_queue) > 0) ||
            has_events_or_new_flows(stripe) ||
-           (lane_table_is_resizing(&stripe->lanes) && may_finish_resize(stripe));
+           ((lane_table_is_resizing(&stripe->lanes) ||
+             stuck_keys_is_resizing(&stripe->stuck_keys)) &&
+            may_finish_resize(stripe));
 }
 
 /* A mark that is there already is only read. Whoever removes it takes the lock afterwards. */
@@ -219,10 +223,12 @@ static void advertise_jobs(struct stripe *stripe)
     uint64_t unread = stripe->is_out_of_memory ? 0 : some_unread(stripe);
     if ((unread > 0 || has_events_or_new_flows(stripe)) && !stripe->poller[ROLE_JOBS])
         mark_ready(stripe, WORK_NEW);
-    if (run_queue_has_backlog(queue))
-        mark_ready(stripe, WORK_BACKLOG);
-    else if (pool_is_ready(stripe_pool(stripe), WORK_BACKLOG, stripe_index(stripe)))
-        pool_unmark(stripe_pool(stripe), WORK_BACKLOG, stripe_index(stripe));
+    for (enum work_kind kind = WORK_BACKLOG; kind < WORK_KINDS; kind++) {
+        if (stripe_has_more(stripe, kind))
+            mark_ready(stripe, kind);
+        else if (pool_is_ready(stripe_pool(stripe), kind, stripe_index(stripe)))
+            pool_unmark(stripe_pool(stripe), kind, stripe_index(stripe));
+    }
     publish(&stripe->backlog[ROLE_JOBS],
             unread + run_queue_flows(queue) + run_queue_unordered_jobs(queue));
     uint64_t served = MIN_OF(run_queue_position(queue), ingress_urgent_until(&stripe->ingress));
@@ -254,11 +260,12 @@ void stripe_listen(struct stripe *stripe)
 }
 
 /* The time is divided by its flows, so that each key has the same share wherever it is. */
-void stripe_charge(struct stripe *stripe, lnw_ns time, lnw_ns least)
+void stripe_charge(struct stripe *stripe, enum backlog_class class, lnw_ns time, lnw_ns least)
 {
-    size_t flows = run_queue_flows(&stripe->run_queue);
-    lnw_ns charged = MAX_OF(stripe_virtual_time(stripe), least) + time / (lnw_ns)MAX_OF(flows, 1);
-    atomic_store_explicit(&stripe->virtual_time, charged, memory_order_relaxed);
+    size_t flows = run_queue_flows_in(&stripe->run_queue, class);
+    lnw_ns charged =
+        MAX_OF(stripe_virtual_time(stripe, class), least) + time / (lnw_ns)MAX_OF(flows, 1);
+    atomic_store_explicit(&stripe->virtual_time[class], charged, memory_order_relaxed);
 }
 
 /* Memory. */
@@ -286,12 +293,17 @@ bool stripe_maintain_relocking(struct stripe *stripe)
 {
     struct queue_reader *jobs = run_queue_reader(&stripe->run_queue);
     struct queue_reader *timers = due_timers_reader(&stripe->due_timers);
-    if (LIKELY(!lane_table_needs_maintenance(&stripe->lanes) && !jobs->surplus && !timers->surplus))
+    if (LIKELY(!lane_table_needs_maintenance(&stripe->lanes) &&
+               !stuck_keys_need_maintenance(&stripe->stuck_keys) && !jobs->surplus &&
+               !timers->surplus))
         return true;
     if (stripe->after_unlock)
         stripe_relock(stripe);
     free_segments_relocking(stripe, jobs);
     free_segments_relocking(stripe, timers);
+    if (stuck_keys_need_maintenance(&stripe->stuck_keys))
+        stuck_keys_maintain_relocking(&stripe->stuck_keys, &stripe->lock,
+                                      &stripe->ingress.admission.lock);
     bool has_memory = lane_table_maintain_relocking(&stripe->lanes, &stripe->lock);
     stripe->sole_holder = NULL;
     return has_memory;
@@ -307,13 +319,15 @@ void stripe_reclaim_relocking(struct stripe *stripe)
     if (!ingress_takes_reclaim(ingress, is_idle))
         return;
     stripe_unlock(stripe);
-    if (ingress_try_lock(ingress)) {
+    bool is_locked = ingress_try_lock(ingress);
+    if (is_locked)
         ingress_reclaim(ingress, &garbage);
-        while (is_idle && ingress_resize_relocking(ingress) && may_finish_resize(stripe))
-            continue;
+    for (bool may_resize = is_idle; is_locked && may_resize && ingress_is_resizing(ingress);
+         may_resize = may_finish_resize(stripe))
+        is_locked = ingress_resize_relocking(ingress, lock_try);
+    if (is_locked)
         ingress_unlock(ingress);
-        free_garbage(stripe, &garbage);
-    }
+    free_garbage(stripe, &garbage);
     stripe_lock(stripe);
 }
 
@@ -440,17 +454,19 @@ void stripe_check(struct stripe *stripe)
     size_t jobs = 0;
     size_t flows = 0;
     size_t deadlines = 0;
+    size_t stuck = 0;
     struct lane_cursor cursor;
     lane_cursor_open(table, &cursor);
     for (struct lane *lane; (lane = lane_cursor_next(table, &cursor)); lanes++) {
         lane_check(table, lane, run_queue_position(&stripe->run_queue));
         jobs += lane->flow.backlog;
         flows += flow_is_queued(&lane->flow) && !lane->is_urgent;
+        stuck += lane->is_stuck;
         deadlines += list_is_linked(&lane->deadline.link);
     }
     lane_cursor_close(&cursor);
     run_queue_check(&stripe->run_queue, flows);
     ASSERT(lanes == lane_table_count(table) && jobs == lane_table_jobs(table));
-    ASSERT(deadlines == stripe->deadlines.count);
+    ASSERT(deadlines == stripe->deadlines.count && stuck == stripe->stuck_keys.count);
     ASSERT(lane_table_spares(table) > 0 || lanes > 0);
 }

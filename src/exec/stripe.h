@@ -23,6 +23,7 @@
 #include "exec/run.h"
 #include "exec/run_queue.h"
 #include "exec/shared.h"
+#include "exec/stuck_keys.h"
 #include "exec/timeline.h"
 
 /* What must be done after unlocking. */
@@ -48,7 +49,7 @@ struct stripe {
     _Atomic(uint64_t) interruptible;  /* attempts */
     _Atomic(uint64_t) owed_jobs;      /* lanes whose timers wait for their job */
     _Atomic(uint64_t) backlog[ROLES]; /* roughly, as last marked */
-    _Atomic(lnw_ns) virtual_time;     /* its flows' service, for sharing workers between stripes */
+    _Atomic(lnw_ns) virtual_time[BACKLOG_CLASSES]; /* for sharing workers between stripes */
 
     /* The lock guards the rest. */
     alignas(CACHE_LINE) struct lock lock;
@@ -68,6 +69,7 @@ struct stripe {
     struct counters counters;
     struct run_queue run_queue;
     struct lane_table lanes;
+    struct stuck_keys stuck_keys;
     struct calendar deadlines; /* lanes */
 
     alignas(CACHE_LINE) struct timeline arrivals; /* has its own lock */
@@ -186,6 +188,12 @@ static inline bool stripe_has_interruptible(struct stripe *stripe)
     return atomic_load_explicit(&stripe->interruptible, memory_order_seq_cst) > 0;
 }
 
+/* Under the ingress's lock. If it is, its recovery is reported in `shared->key_has_recovered`. */
+static inline bool stripe_key_is_stuck(struct stripe *stripe, lnw_key key)
+{
+    return stuck_keys_await(&stripe->stuck_keys, key, &stripe->lock);
+}
+
 /* Hints. */
 
 static inline bool stripe_has_urgent_work(struct stripe *stripe)
@@ -198,9 +206,9 @@ static inline uint64_t stripe_backlog(struct stripe *stripe, enum role role)
     return counter_read(&stripe->backlog[role]);
 }
 
-static inline lnw_ns stripe_virtual_time(struct stripe *stripe)
+static inline lnw_ns stripe_virtual_time(struct stripe *stripe, enum backlog_class class)
 {
-    return atomic_load_explicit(&stripe->virtual_time, memory_order_relaxed);
+    return atomic_load_explicit(&stripe->virtual_time[class], memory_order_relaxed);
 }
 
 static inline bool stripe_lacks_memory(struct stripe *stripe)
@@ -246,8 +254,8 @@ static inline void stripe_set_poller(struct stripe *stripe, enum role role, stru
     stripe->poller[role] = run;
 }
 
-/* Adds the time that its backlog has had. It may lag `least` by no more. */
-void stripe_charge(struct stripe *stripe, lnw_ns time, lnw_ns least);
+/* Adds the time that a backlog has had to its virtual time, or to `least` if that is later. */
+void stripe_charge(struct stripe *stripe, enum backlog_class class, lnw_ns time, lnw_ns least);
 
 static inline bool stripe_has_deadlines(const struct stripe *stripe)
 {
@@ -302,7 +310,7 @@ void stripe_announce_group(struct stripe *stripe, lnw_group *group);
 
 /* Memory. */
 
-/* Trades nodes with the pools, and resizes the table, as far as that is due. False if out of
+/* Trades nodes with the pools, and resizes the tables, as far as that is due. False if out of
  * memory. */
 bool stripe_maintain_relocking(struct stripe *stripe);
 

@@ -137,7 +137,7 @@ static bool has_credit(struct submit *submit)
     submit->attempt.is_stuck =
         (is_in_reserve || !has_any) && !submit->job->unordered &&
         atomic_load_explicit(&submit->shared->admission.reserve, memory_order_relaxed) > 0 &&
-        key_is_stuck(submit->stripe, submit->job->key);
+        stripe_key_is_stuck(submit->stripe, submit->job->key);
     return has_any && !submit->attempt.is_stuck;
 }
 
@@ -170,7 +170,7 @@ static lnw_status enter(struct submit *submit, struct room room)
     ingress_lock(ingress);
     if (submit->extras && ingress_admitted(ingress) % RECLAIM_EVERY == 0) {
         ingress_reclaim(ingress, &submit->garbage);
-        ingress_resize_relocking(ingress);
+        ingress_resize_relocking(ingress, keymap_relock);
     }
     lnw_status status = LNW_OK;
     while (status == LNW_OK) {

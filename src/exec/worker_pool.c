@@ -7,6 +7,8 @@
 #define LOOK_GRAIN LNW_MS(1)
 #define SOONEST_LOOK LNW_US(400)
 
+enum { LONGEST_STREAK = 64 };
+
 static int read_count(_Atomic(int) *count)
 {
     return atomic_load_explicit(count, memory_order_seq_cst);
@@ -31,11 +33,25 @@ unsigned pool_next_ready(struct worker_pool *pool, enum work_kind kind, unsigned
     return NO_STRIPE;
 }
 
+/* The compute slots that ready work could take. */
+static int compute_room(struct worker_pool *pool)
+{
+    int slots = read_count(&pool->compute_slots);
+    return slots > 0 && pool_has(pool, WORK_COMPUTING) ? slots - read_count(&pool->computing) : 0;
+}
+
+/* Without compute slots, any worker may take it. */
+static bool has_open_computing(struct worker_pool *pool)
+{
+    return pool_has(pool, WORK_COMPUTING) && !pool_has_compute_slots(pool);
+}
+
 bool pool_has_work_for(struct worker_pool *pool, enum role role)
 {
     if (role == ROLE_TIMERS)
         return pool_has(pool, WORK_TIMERS);
-    return pool_has(pool, WORK_NEW) || pool_has(pool, WORK_BACKLOG);
+    return pool_has(pool, WORK_NEW) || pool_has(pool, WORK_BACKLOG) || has_open_computing(pool) ||
+           compute_room(pool) > 0;
 }
 
 int pool_holders(struct worker_pool *pool, enum role role)
@@ -49,8 +65,12 @@ static int free_beside(struct worker_pool *pool, enum role role, int active)
     int count = read_count(&slots->count) + read_count(&slots->blocked);
     if (role == ROLE_TIMERS || pool_has(pool, WORK_NEW))
         count += read_count(&slots->spare);
-    int most = read_count(&slots->most);
-    return MIN_OF(count, most) - active;
+    if (role == ROLE_JOBS) {
+        count += read_count(&pool->computing);
+        int room = compute_room(pool);
+        count = room > 0 ? MAX_OF(count, active) + room : count;
+    }
+    return MIN_OF(count, read_count(&slots->most)) - active;
 }
 
 int pool_free_slots(struct worker_pool *pool, enum role role)
@@ -58,9 +78,78 @@ int pool_free_slots(struct worker_pool *pool, enum role role)
     return free_beside(pool, role, read_count(&pool->slots[role].active));
 }
 
-bool pool_may_take_backlog(struct worker_pool *pool)
+static int common_holders(struct worker_pool *pool)
 {
-    return pool_holders(pool, ROLE_JOBS) <= read_count(&pool->slots[ROLE_JOBS].count);
+    return pool_holders(pool, ROLE_JOBS) - read_count(&pool->computing);
+}
+
+/* Whether the workers for jobs fit without the spare slots. */
+static bool may_take_backlog(struct worker_pool *pool)
+{
+    return common_holders(pool) <= read_count(&pool->slots[ROLE_JOBS].count);
+}
+
+/* A worker that falls asleep is replaced in its compute slot at once, so that must not go on. */
+bool pool_has_room_to_sleep(struct worker_pool *pool)
+{
+    struct slots *slots = &pool->slots[ROLE_JOBS];
+    return LIKELY(!pool_has_compute_slots(pool)) ||
+           common_holders(pool) <= read_count(&slots->count) + read_count(&slots->spare);
+}
+
+bool pool_take_compute_slot(struct worker_pool *pool)
+{
+    for (int seen = read_count(&pool->computing); seen < read_count(&pool->compute_slots);)
+        if (atomic_compare_exchange_weak_explicit(&pool->computing, &seen, seen + 1,
+                                                  memory_order_seq_cst, memory_order_seq_cst))
+            return true;
+    return false;
+}
+
+void pool_leave_compute_slot(struct worker_pool *pool)
+{
+    add_count(&pool->computing, -1);
+}
+
+/* Without compute slots the two take turns. With them the common backlog has other workers, and
+ * gets a slice from this one now and then only if no thread can be had. */
+enum work_kind pool_choose_backlog(struct worker_pool *pool, unsigned computing_streak)
+{
+    if (!pool_has_backlog(pool))
+        return WORK_KINDS;
+    bool has_common = pool_has(pool, WORK_BACKLOG) && may_take_backlog(pool);
+    if (compute_room(pool) > 0)
+        return has_common && computing_streak >= LONGEST_STREAK && common_holders(pool) <= 1
+                   ? WORK_BACKLOG
+                   : WORK_COMPUTING;
+    bool has_computing = has_open_computing(pool) && may_take_backlog(pool);
+    if (has_common && (!has_computing || computing_streak > 0))
+        return WORK_BACKLOG;
+    return has_computing ? WORK_COMPUTING : WORK_KINDS;
+}
+
+void pool_configure(struct worker_pool *pool, int base, int most, int timer_reserve)
+{
+    for (enum role role = 0; role < ROLES; role++) {
+        struct slots *slots = &pool->slots[role];
+        atomic_store_explicit(&slots->count, base, memory_order_seq_cst);
+        atomic_store_explicit(&slots->most, role == ROLE_JOBS ? most - timer_reserve : most,
+                              memory_order_seq_cst);
+    }
+    atomic_store_explicit(&pool->separates_computing, most - timer_reserve >= 2 * base,
+                          memory_order_relaxed);
+}
+
+void pool_set_slots(struct worker_pool *pool, enum role role, int count, int spare)
+{
+    atomic_store_explicit(&pool->slots[role].count, count, memory_order_seq_cst);
+    atomic_store_explicit(&pool->slots[role].spare, spare, memory_order_seq_cst);
+}
+
+void pool_set_compute_slots(struct worker_pool *pool, int count)
+{
+    if (read_count(&pool->compute_slots) != count)
+        atomic_store_explicit(&pool->compute_slots, count, memory_order_seq_cst);
 }
 
 bool pool_take_slot(struct worker_pool *pool, enum role role)

@@ -13,6 +13,7 @@
 
 #include <lanewheel/config.h>
 
+#include "exec/fair_queue.h"
 #include "os/alarm.h"
 #include "pool/stack.h"
 
@@ -21,8 +22,9 @@ struct timers;
 /* What a stripe may have ready, the most pressing first. */
 enum work_kind {
     WORK_TIMERS,
-    WORK_NEW,     /* jobs that nobody has looked at, those of idle keys, and any that are quick */
-    WORK_BACKLOG, /* keys that take turns by time */
+    WORK_NEW,       /* jobs that nobody has looked at, those of idle keys, and any that are quick */
+    WORK_BACKLOG,   /* keys that take turns by time */
+    WORK_COMPUTING, /* those of them that are known to compute */
     WORK_KINDS
 };
 
@@ -68,7 +70,12 @@ struct worker_pool {
     _Atomic(lnw_ns) look_at;
 
     alignas(CACHE_LINE) _Atomic(uint64_t) ready[READY_WORDS][WORK_KINDS];
-    alignas(CACHE_LINE) _Atomic(lnw_ns) virtual_time; /* of the stripes that have a backlog */
+    alignas(CACHE_LINE) _Atomic(lnw_ns) virtual_time[BACKLOG_CLASSES]; /* of the stripes */
+
+    /* While callbacks sleep, WORK_COMPUTING runs only in these further slots for jobs. */
+    alignas(CACHE_LINE) _Atomic(int) compute_slots; /* the monitor; else 0 */
+    _Atomic(bool) separates_computing; /* it can have workers for every CPU, and for sleepers */
+    _Atomic(int) computing;            /* the workers in them */
 
     alignas(CACHE_LINE) struct stack idle; /* the latest on top, so that a surplus ages */
     _Atomic(int) idle_count;
@@ -80,6 +87,16 @@ struct worker_pool {
 static inline enum role role_for(enum work_kind kind)
 {
     return kind == WORK_TIMERS ? ROLE_TIMERS : ROLE_JOBS;
+}
+
+static inline bool work_is_backlog(enum work_kind kind)
+{
+    return kind >= WORK_BACKLOG;
+}
+
+static inline enum backlog_class class_of_work(enum work_kind kind)
+{
+    return kind == WORK_COMPUTING ? BACKLOG_COMPUTING : BACKLOG_COMMON;
 }
 
 static inline bool pool_has_monitor(const struct worker_pool *pool)
@@ -120,15 +137,26 @@ static inline bool pool_has(struct worker_pool *pool, enum work_kind kind)
     return false;
 }
 
-static inline lnw_ns pool_virtual_time(struct worker_pool *pool)
+static inline bool pool_has_backlog(struct worker_pool *pool)
 {
-    return atomic_load_explicit(&pool->virtual_time, memory_order_relaxed);
+    return pool_has(pool, WORK_BACKLOG) || pool_has(pool, WORK_COMPUTING);
 }
 
-static inline void pool_advance_virtual_time(struct worker_pool *pool, lnw_ns time)
+static inline lnw_ns pool_virtual_time(struct worker_pool *pool, enum backlog_class class)
 {
-    if (time > pool_virtual_time(pool))
-        atomic_store_explicit(&pool->virtual_time, time, memory_order_relaxed);
+    return atomic_load_explicit(&pool->virtual_time[class], memory_order_relaxed);
+}
+
+static inline void pool_advance_virtual_time(struct worker_pool *pool, enum backlog_class class,
+                                             lnw_ns time)
+{
+    if (time > pool_virtual_time(pool, class))
+        atomic_store_explicit(&pool->virtual_time[class], time, memory_order_relaxed);
+}
+
+static inline bool pool_separates_computing(struct worker_pool *pool)
+{
+    return atomic_load_explicit(&pool->separates_computing, memory_order_relaxed);
 }
 
 /* The first ready stripe from `from` on, going round; or NO_STRIPE. */
@@ -142,8 +170,29 @@ int pool_holders(struct worker_pool *pool, enum role role);
 /* The slots that the role's ready work could take. Negative if there are too many workers. */
 int pool_free_slots(struct worker_pool *pool, enum role role);
 
-/* Whether the workers for jobs fit without the spare slots. */
-bool pool_may_take_backlog(struct worker_pool *pool);
+/* What a worker for jobs may serve next. */
+
+/* Whether it may start a new key that is likely to sleep. */
+bool pool_has_room_to_sleep(struct worker_pool *pool);
+
+/* WORK_KINDS if neither. `computing_streak` is its slices since it served the common one. */
+enum work_kind pool_choose_backlog(struct worker_pool *pool, unsigned computing_streak);
+
+static inline bool pool_has_compute_slots(struct worker_pool *pool)
+{
+    return atomic_load_explicit(&pool->compute_slots, memory_order_seq_cst) > 0;
+}
+
+/* WORK_COMPUTING needs one if there are any. A search or a wake must follow the leaving. */
+bool pool_take_compute_slot(struct worker_pool *pool);
+void pool_leave_compute_slot(struct worker_pool *pool);
+
+/* The settings. */
+void pool_configure(struct worker_pool *pool, int base, int most, int timer_reserve);
+
+/* The monitor's decision. */
+void pool_set_slots(struct worker_pool *pool, enum role role, int count, int spare);
+void pool_set_compute_slots(struct worker_pool *pool, int count);
 
 /* Restores the invariant. It may make a system call. */
 void pool_wake(struct worker_pool *pool, enum role role);

@@ -4,9 +4,6 @@
 #include "os/memory.h"
 #include "timer/timers.h"
 
-/* Between two reports of a worker's sleeps, each of which is a system call. */
-#define REPORT_PAUSE LNW_US(200)
-
 static unsigned read_count(_Atomic(unsigned) *count)
 {
     return atomic_load_explicit(count, memory_order_relaxed);
@@ -23,25 +20,6 @@ static bool is_halting(struct workers *workers)
 }
 
 /* A worker's loop. */
-
-/* Long callbacks are the only ones that can have slept. One report moves the habit one step, so
- * that a page fault, or a moment on a lock, does not make a sleeper. */
-static void report_habit(struct worker *worker)
-{
-    struct dispatcher *dispatcher = &worker->dispatcher;
-    uint64_t long_ends = counter_read(&dispatcher->long_ends);
-    if (long_ends == worker->long_ends || dispatcher->now - worker->reported_at < REPORT_PAUSE)
-        return;
-    uint64_t sleeps = thread_sleeps();
-    enum habit habit = atomic_load_explicit(&worker->habit, memory_order_relaxed);
-    uint64_t slept = sleeps - MIN_OF(sleeps, worker->sleeps);
-    habit += slept ? habit < HABIT_SLEEPS : -(habit > HABIT_COMPUTES);
-    counter_add(&worker->sleeps_ended, MIN_OF(slept, long_ends - worker->long_ends));
-    atomic_store_explicit(&worker->habit, habit, memory_order_relaxed);
-    worker->sleeps = sleeps;
-    worker->long_ends = long_ends;
-    worker->reported_at = dispatcher->now;
-}
 
 /* Also takes back a slot that the monitor gave away. */
 static void set_slot(struct dispatcher *dispatcher, enum role role)
@@ -95,7 +73,6 @@ static void serve(struct worker *worker)
             if (!dispatch_await_more(dispatcher))
                 break;
         }
-        report_habit(worker);
         if (must_leave(worker))
             break;
         if (UNLIKELY(jobs_need_this_worker(dispatcher)))
@@ -159,7 +136,7 @@ static bool await_role(struct worker *worker)
             return false;
         bool is_extra = read_count(&workers->live) > read_count(&workers->base);
         lnw_ns keep_alive = atomic_load_explicit(&workers->keep_alive, memory_order_relaxed);
-        worker->sleeps++;
+        sleep_meter_skip_sleep(&worker->dispatcher.meter);
         has_timed_out = !event_wait(&idler->wake, seen,
                                     is_extra ? time_add(idle_since, keep_alive) : LNW_NEVER);
     }
@@ -170,7 +147,7 @@ static void work(struct worker *worker)
     struct dispatcher *dispatcher = &worker->dispatcher;
     struct worker_pool *pool = dispatcher->pool;
     dispatcher->now = clock_now();
-    worker->sleeps = thread_sleeps();
+    sleep_meter_start(&dispatcher->meter);
     pool_join_idle(pool, &worker->idler);
     for (bool stays = true;;) {
         pool_wake_all_roles(pool);
@@ -258,7 +235,6 @@ static lnw_status spawn(struct workers *workers)
     if (!worker)
         return LNW_ENOMEM;
     worker->cpu = config->cpu_count ? worker->dispatcher.number % config->cpu_count : 0;
-    atomic_store_explicit(&worker->habit, HABIT_UNKNOWN, memory_order_relaxed);
     struct thread_options options = {config->name, "worker", config->stack_size,
                                      config->cpu_count ? &config->cpus[worker->cpu] : NULL};
     add_count(&workers->live, 1);
@@ -293,15 +269,9 @@ static void set_slots(struct workers *workers, struct worker_settings settings)
     struct shared *shared = workers->shared;
     int base = workers->config->pinned ? 1 : (int)settings.base;
     int most = (int)MIN_OF(settings.most, MOST_WORKERS);
-    for (unsigned i = 0; i < shared->worker_pool_count; i++) {
-        for (enum role role = 0; role < ROLES; role++) {
-            struct slots *slots = &shared->worker_pools[i].slots[role];
-            int kept =
-                role == ROLE_JOBS ? (int)MIN_OF(settings.timer_reserve, MOST_WORKERS / 2) : 0;
-            atomic_store_explicit(&slots->count, base, memory_order_seq_cst);
-            atomic_store_explicit(&slots->most, most - kept, memory_order_seq_cst);
-        }
-    }
+    int reserve = (int)MIN_OF(settings.timer_reserve, MOST_WORKERS / 2);
+    for (unsigned i = 0; i < shared->worker_pool_count; i++)
+        pool_configure(&shared->worker_pools[i], base, most, reserve);
 }
 
 /* Workers that were added for a reason stay, unless they exceed the new most. */

@@ -18,12 +18,6 @@ struct worker {
 
     alignas(CACHE_LINE) struct idler idler;
     _Atomic(pid_t) id;
-    _Atomic(enum habit) habit;
-    _Atomic(uint64_t) sleeps_ended;
-
-    /* Its own thread, for `habit`. */
-    uint64_t sleeps, long_ends;
-    lnw_ns reported_at;
 
     /* The spawn mutex. */
     enum worker_life life;

@@ -83,57 +83,86 @@ static void move_buckets(struct keymap *map)
     }
 }
 
-static void free_relocking(struct keymap_table table, struct lock *lock)
+static void free_table(struct keymap_table table)
 {
-    lock_release(lock);
     memory_free(table.buckets, table_bytes(table.mask + 1));
-    lock_acquire(lock);
 }
 
-/* False if out of memory. */
-static bool begin_resize_relocking(struct keymap *map, struct lock *lock)
+/* It has no buckets if out of memory. */
+static struct keymap_table make_table(size_t size)
+{
+    struct keymap_node **buckets = memory_alloc(table_bytes(size));
+    return (struct keymap_table){size - 1, buckets, buckets ? (uint16_t *)(buckets + size) : NULL};
+}
+
+static void begin_moving(struct keymap *map, struct keymap_table table)
+{
+    map->old = map->table;
+    map->table = table;
+    map->unmoved = map->old.buckets ? map->old.mask + 1 : 0;
+    link_chain(map, map->only_bucket);
+    map->only_bucket = NULL;
+}
+
+static void review_size(struct keymap *map)
+{
+    map->resize_due = map->old.buckets || is_crowded(map) || is_sparse(map);
+}
+
+static bool begin_resize_relocking(struct keymap *map, struct lock *lock,
+                                   bool (*relock)(struct lock *lock))
 {
     size_t mask = map->table.mask;
     size_t size = is_crowded(map) ? MAX_OF(2 * (mask + 1), FEWEST_BUCKETS)
                                   : MAX_OF((mask + 1) / 4, KEPT_BUCKETS);
     lock_release(lock);
-    struct keymap_node **buckets = memory_alloc(table_bytes(size));
-    lock_acquire(lock);
-    if (!buckets)
+    struct keymap_table table = make_table(size);
+    if (!relock(lock)) {
+        free_table(table);
         return false;
-    struct keymap_table table = {size - 1, buckets, (uint16_t *)(buckets + size)};
-    bool another_thread_began = map->table.mask != mask || map->old.buckets;
-    if (another_thread_began) {
-        free_relocking(table, lock);
+    }
+    if (!table.buckets) {
+        /* The next change asks again. */
+        map->resize_due = map->old.buckets != NULL;
         return true;
     }
-    map->old = map->table;
-    map->table = table;
-    map->unmoved = map->old.buckets ? mask + 1 : 0;
-    link_chain(map, map->only_bucket);
-    map->only_bucket = NULL;
+    bool another_thread_began = map->table.mask != mask || map->old.buckets;
+    if (another_thread_began) {
+        lock_release(lock);
+        free_table(table);
+        return relock(lock);
+    }
+    begin_moving(map, table);
+    review_size(map);
     return true;
 }
 
-void keymap_resize_relocking(struct keymap *map, struct lock *lock)
+bool keymap_resize_relocking_with(struct keymap *map, struct lock *lock,
+                                  bool (*relock)(struct lock *lock))
 {
     ASSERT_HELD(lock);
-    bool has_memory = true;
     if (map->unmoved > 0) {
         move_buckets(map);
-    } else if (map->old.buckets) {
-        struct keymap_table old = map->old;
-        map->old = (struct keymap_table){0, NULL, NULL};
-        free_relocking(old, lock);
-    } else if (is_crowded(map) || is_sparse(map)) {
-        has_memory = begin_resize_relocking(map, lock);
+        return true;
     }
-    /* Without memory, the next change asks again. */
-    map->resize_due = map->old.buckets || (has_memory && (is_crowded(map) || is_sparse(map)));
+    struct keymap_table old = map->old;
+    map->old = (struct keymap_table){0, NULL, NULL};
+    review_size(map);
+    if (!old.buckets)
+        return !map->resize_due || begin_resize_relocking(map, lock, relock);
+    lock_release(lock);
+    free_table(old);
+    return relock(lock);
+}
+
+bool keymap_relock(struct lock *lock)
+{
+    lock_acquire(lock);
+    return true;
 }
 
 void keymap_destroy(struct keymap *map)
 {
-    memory_free(map->table.buckets, table_bytes(map->table.mask + 1));
-    memory_free(map->old.buckets, table_bytes(map->old.mask + 1));
+    free_table(map->table);
+    free_table(map->old);
 }

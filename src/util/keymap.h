@@ -37,8 +37,18 @@ void keymap_add(struct keymap *map, struct keymap_node *node, lnw_key key);
 void keymap_remove(struct keymap *map, struct keymap_node *node);
 
 /* Takes one step of the resize that `resize_due` asks for, and may let go of the owner's lock
- * meanwhile. The owner calls it at least once in a few hundred changes. */
-void keymap_resize_relocking(struct keymap *map, struct lock *lock);
+ * meanwhile. The owner calls it at least once in a few hundred changes. False if `relock` has
+ * failed to take the lock back; the step is then still due. */
+bool keymap_resize_relocking_with(struct keymap *map, struct lock *lock,
+                                  bool (*relock)(struct lock *lock));
+
+/* Waits for the lock, so it is always true. */
+bool keymap_relock(struct lock *lock);
+
+static inline void keymap_resize_relocking(struct keymap *map, struct lock *lock)
+{
+    keymap_resize_relocking_with(map, lock, keymap_relock);
+}
 
 /* Frees the buckets, not the nodes. */
 void keymap_destroy(struct keymap *map);

@@ -20,15 +20,15 @@ static struct flow *take(lnw_ns now)
 {
     struct flow *flow = NULL;
     while (!flow && fair_has_new(&queue))
-        flow = fair_take_new(&queue, now);
-    while (!flow && fair_has_backlog(&queue))
-        flow = fair_take_backlogged(&queue);
+        flow = fair_take_new(&queue, now, true);
+    while (!flow && fair_has_backlog(&queue, BACKLOG_COMMON))
+        flow = fair_take_backlogged(&queue, BACKLOG_COMMON);
     return flow;
 }
 
 static void end_turn(struct flow *flow, lnw_ns time)
 {
-    fair_charge(&queue, flow, time);
+    fair_charge(&queue, flow, time, TURN_UNKNOWN);
     fair_add_again(&queue, flow);
 }
 
@@ -62,11 +62,11 @@ static void a_burst_of_slow_new_flows_lets_another_kind_pass(void **state)
     flows[99].kind = 1;
     for (size_t i = 0; i < COUNT_OF(flows); i++)
         fair_add(&queue, &flows[i]);
-    fair_charge(&queue, take(0), LNW_MS(2));
+    fair_charge(&queue, take(0), LNW_MS(2), TURN_UNKNOWN);
     assert_ptr_equal(take(LNW_MS(2)), &flows[99]);
     for (int i = 1; i < 99; i++)
         assert_ptr_equal(take(LNW_MS(2)), &flows[i]);
-    assert_false(fair_has_backlog(&queue));
+    assert_false(fair_has_backlog(&queue, BACKLOG_COMMON));
 }
 
 static void a_flow_that_fell_behind_during_its_turn_catches_up(void **state)
@@ -83,6 +83,45 @@ static void a_flow_that_fell_behind_during_its_turn_catches_up(void **state)
     for (; take(0) == &flows[0]; turns++)
         end_turn(&flows[0], FAIR_QUANTUM);
     assert_in_range(turns, 7, 9);
+}
+
+static struct flow *take_computing(void)
+{
+    struct flow *flow = NULL;
+    while (!flow && fair_has_backlog(&queue, BACKLOG_COMPUTING))
+        flow = fair_take_backlogged(&queue, BACKLOG_COMPUTING);
+    return flow;
+}
+
+static void a_flow_that_computes_queues_apart_until_it_sleeps_twice(void **state)
+{
+    (void)state;
+    const enum turn_usage turns[] = {TURN_COMPUTED, TURN_SLEPT, TURN_COMPUTED, TURN_UNKNOWN,
+                                     TURN_SLEPT};
+    for (size_t i = 0; i < COUNT_OF(turns); i++) {
+        fair_charge(&queue, &flows[0], FAIR_QUANTUM, turns[i]);
+        fair_add_again(&queue, &flows[0]);
+        assert_null(take(0));
+        assert_ptr_equal(take_computing(), &flows[0]);
+    }
+    fair_charge(&queue, &flows[0], FAIR_QUANTUM, TURN_SLEPT);
+    fair_add_again(&queue, &flows[0]);
+    assert_null(take_computing());
+    assert_ptr_equal(take(0), &flows[0]);
+}
+
+static void a_burst_of_new_flows_queues_with_those_that_its_first_was_like(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(flows); i++) {
+        flows[i].kind = i % 2;
+        fair_add(&queue, &flows[i]);
+    }
+    fair_charge(&queue, take(0), LNW_MS(2), TURN_COMPUTED);
+    fair_charge(&queue, take(0), LNW_MS(2), TURN_SLEPT);
+    assert_ptr_equal(take(LNW_MS(2)), &flows[3]);
+    assert_ptr_equal(take_computing(), &flows[2]);
+    assert_ptr_equal(take_computing(), &flows[4]);
 }
 
 static void one_long_sample_does_not_make_a_stripe_slow(void **state)
@@ -104,6 +143,10 @@ int main(void)
         cmocka_unit_test_setup(a_new_flow_goes_before_the_backlog, start_afresh),
         cmocka_unit_test_setup(a_burst_of_slow_new_flows_lets_another_kind_pass, start_afresh),
         cmocka_unit_test_setup(a_flow_that_fell_behind_during_its_turn_catches_up, start_afresh),
+        cmocka_unit_test_setup(a_flow_that_computes_queues_apart_until_it_sleeps_twice,
+                               start_afresh),
+        cmocka_unit_test_setup(a_burst_of_new_flows_queues_with_those_that_its_first_was_like,
+                               start_afresh),
         cmocka_unit_test(one_long_sample_does_not_make_a_stripe_slow)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

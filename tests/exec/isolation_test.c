@@ -1,4 +1,6 @@
 /* What keeps one key's trouble its own. Order and counts are checked, and never a time. */
+#include <pthread.h>
+
 #include "support/steps.h"
 
 static struct gate outage;
@@ -141,6 +143,49 @@ SCENARIO(a_blocked_worker_is_replaced_for_jobs_too_short_to_look_stuck, THREADED
     for (int i = 0; i < 20000 && !is_over; i++)
         assert_ok(lnw_submit_job(sched, &(lnw_job){.task = &task, .unordered = true}));
     AWAIT(is_over);
+}
+
+enum { CONVOY_KEYS = 400, COMPUTATIONS = 3000 };
+
+static pthread_mutex_t connection = PTHREAD_MUTEX_INITIALIZER;
+static atomic_uint convoy_runs, long_waits;
+
+static lnw_next queue_for_the_connection(const lnw_call *call, void *arg)
+{
+    (void)call, (void)arg;
+    pthread_mutex_lock(&connection);
+    sleep_for(is_over ? 0 : LNW_MS(1));
+    convoy_runs++;
+    pthread_mutex_unlock(&connection);
+    return LNW_DONE;
+}
+
+static lnw_next compute_and_count_long_waits(const lnw_call *call, void *convoy_runs_seen)
+{
+    unsigned *seen = convoy_runs_seen;
+    unsigned runs = convoy_runs;
+    long_waits += flood_runs > 0 && runs - *seen > CONVOY_KEYS / 2;
+    *seen = runs;
+    return compute(call, (void *)LNW_US(100));
+}
+
+/* By equal shares it would wait for a round of the convoy after every few milliseconds. */
+SCENARIO(a_key_that_computes_does_not_queue_behind_a_convoy, THREADED)
+{
+    static const lnw_task waiter = {.run = queue_for_the_connection};
+    static const lnw_task counter = {.run = compute_and_count_long_waits};
+    static unsigned convoy_runs_seen;
+    START();
+    flood_runs = 0;
+    is_over = false;
+    for (lnw_key i = 0; i < (lnw_key)50 * CONVOY_KEYS; i++)
+        assert_ok(lnw_submit(sched, 1000 + i % CONVOY_KEYS, &waiter, NULL));
+    AWAIT(convoy_runs > CONVOY_KEYS);
+    for (int i = 0; i < COMPUTATIONS; i++)
+        assert_ok(lnw_submit(sched, KEY, &counter, &convoy_runs_seen));
+    AWAIT(flood_runs == COMPUTATIONS || long_waits > 2);
+    is_over = true;
+    assert_in_range(long_waits, 0, 2);
 }
 
 int main(void)

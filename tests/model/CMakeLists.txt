@@ -20,7 +20,8 @@ target_include_directories(model_shim INTERFACE checker
     "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 target_include_directories(model_shim SYSTEM INTERFACE checker/shim)
 target_compile_options(model_shim INTERFACE -O1 -g)
-target_compile_definitions(model_shim INTERFACE LANEWHEEL_CHECKS FREE_LIST_BATCH=2)
+target_compile_definitions(model_shim INTERFACE LANEWHEEL_CHECKS FREE_LIST_BATCH=2
+    STUCK_FEWEST_BUCKETS=1)
 foreach(call check_fail pthread_self pthread_mutex_lock pthread_mutex_unlock)
     target_link_options(model_shim INTERFACE LINKER:--wrap=${call})
 endforeach()
@@ -205,6 +206,13 @@ model_check(room 8000
     "backpressure_ask load room_wanted acquire"
     "check exchange wants_room acq_rel"
     "dispose load wants_room acquire")
+model_check(stuck_keys 30000
+    "insert store used relaxed"
+    "used_of load used relaxed"
+    "move_buckets store table release"
+    "current_table load table acquire"
+    "stuck_keys_await store flag release"
+    "stuck_keys_remove load flag acquire")
 model_check(merge 4000
     "extras_begin exchange claim_is_lifted relaxed"
     "claim_stands cas claim_is_lifted acquire")

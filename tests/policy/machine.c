@@ -20,10 +20,7 @@ struct machine *machine_create(int cpus, bool has_proc, struct rng rng)
     machine->look_at = LNW_NEVER;
     machine->pool.words = 1;
     fair_queue_init(&machine->queue);
-    for (enum role role = 0; role < ROLES; role++) {
-        machine->pool.slots[role].count = cpus;
-        machine->pool.slots[role].most = MAX_WORKERS - (role == ROLE_JOBS ? TIMER_RESERVE : 0);
-    }
+    pool_configure(&machine->pool, cpus, MAX_WORKERS, TIMER_RESERVE);
     for (int i = 0; i < cpus; i++)
         machine->threads[i] = (struct thread){.is_live = true, .sample.habit = HABIT_UNKNOWN};
     return machine;
@@ -63,7 +60,8 @@ int machine_count(const struct machine *machine, enum activity activity)
 static void advertise(struct machine *machine)
 {
     const bool is_ready[WORK_KINDS] = {machine->timers_due > 0, fair_has_new(&machine->queue),
-                                       fair_has_backlog(&machine->queue)};
+                                       fair_has_backlog(&machine->queue, BACKLOG_COMMON),
+                                       fair_has_backlog(&machine->queue, BACKLOG_COMPUTING)};
     for (enum work_kind kind = 0; kind < WORK_KINDS; kind++)
         atomic_store_explicit(&machine->pool.ready[0][kind], is_ready[kind], memory_order_relaxed);
 }
@@ -82,21 +80,46 @@ static void make_runnable(struct machine *machine, struct thread *thread, enum a
         MAX_OF(thread->virtual_runtime, machine->least_virtual_runtime - 2 * KERNEL_SLICE);
 }
 
-static struct key *take_key(struct machine *machine)
+/* As dispatch() does, but that new work always goes before a backlog. WORK_KINDS if there is none.
+ */
+static enum work_kind choose_work(struct worker_pool *pool, struct thread *thread)
 {
-    struct flow *flow = NULL;
-    while (!flow && fair_has_new(&machine->queue))
-        flow = fair_take_new(&machine->queue, machine->now);
-    while (!flow && fair_has_backlog(&machine->queue) && pool_may_take_backlog(&machine->pool))
-        flow = fair_take_backlogged(&machine->queue);
-    return flow ? CONTAINER_OF(flow, struct key, flow) : NULL;
+    if (pool_has(pool, WORK_NEW))
+        return WORK_NEW;
+    enum work_kind kind = pool_choose_backlog(pool, thread->computing_streak);
+    if (kind != WORK_KINDS)
+        thread->computing_streak = kind == WORK_COMPUTING ? thread->computing_streak + 1 : 0;
+    thread->sample.has_compute_slot = kind == WORK_COMPUTING && pool_take_compute_slot(pool);
+    return kind;
+}
+
+static void leave_compute_slot(struct machine *machine, struct thread *thread)
+{
+    if (thread->sample.has_compute_slot)
+        pool_leave_compute_slot(&machine->pool);
+    thread->sample.has_compute_slot = false;
+}
+
+static struct key *take_key(struct machine *machine, struct thread *thread)
+{
+    for (enum work_kind kind; (kind = choose_work(&machine->pool, thread)) != WORK_KINDS;) {
+        struct flow *flow = kind == WORK_NEW
+                                ? fair_take_new(&machine->queue, machine->now,
+                                                pool_has_room_to_sleep(&machine->pool))
+                                : fair_take_backlogged(&machine->queue, class_of_work(kind));
+        advertise(machine);
+        if (flow)
+            return CONTAINER_OF(flow, struct key, flow);
+        leave_compute_slot(machine, thread);
+    }
+    return NULL;
 }
 
 /* False if there is nothing for it. Timers are so short that it runs all that are due. */
 static bool begin_callback(struct machine *machine, struct thread *thread)
 {
     machine->timers_due = 0;
-    struct key *key = thread->role == ROLE_JOBS ? take_key(machine) : NULL;
+    struct key *key = thread->role == ROLE_JOBS ? take_key(machine, thread) : NULL;
     if (!key)
         return false;
     key->jobs--;
@@ -120,16 +143,18 @@ static void end_callback(struct machine *machine, struct thread *thread)
     key->load->longest = MAX_OF(key->load->longest, time);
     key->served += time;
     key->is_running = false;
+    enum turn_usage usage =
+        thread->has_slept && key->load->compute < time / 2 ? TURN_SLEPT : TURN_COMPUTED;
+    leave_compute_slot(machine, thread);
     if (!key->load->is_unordered) {
-        fair_charge(&machine->queue, &key->flow, thread->has_lost_slot ? LNW_MS(8) : time);
+        fair_charge(&machine->queue, &key->flow, thread->has_lost_slot ? LNW_MS(8) : time, usage);
         if (key->jobs > 0)
             fair_add_again(&machine->queue, &key->flow);
     } else {
-        fair_end_shared_turn(&machine->queue, &key->flow, time);
+        fair_end_shared_turn(&machine->queue, &key->flow, time, usage);
     }
     if (time >= LONG_CALLBACK) {
-        enum habit *habit = &thread->sample.habit;
-        *habit += thread->has_slept ? *habit < HABIT_SLEEPS : -(*habit > HABIT_COMPUTES);
+        thread->sample.habit = habit_after(thread->sample.habit, thread->has_slept);
         thread->sample.sleeps_ended += thread->has_slept;
     }
     thread->sample.step++;
@@ -220,6 +245,11 @@ static void wake_workers(struct machine *machine, enum role role)
 {
     struct worker_pool *pool = &machine->pool;
     int wanted = role == ROLE_TIMERS ? 1 : (int)machine->queue.count;
+    /* A compute slot stays free until a worker that was woken for it gets a CPU. */
+    int coming = role == ROLE_JOBS && pool_has_compute_slots(pool)
+                     ? machine_count(machine, BETWEEN_CALLBACKS)
+                     : 0;
+    wanted = MIN_OF(wanted, pool_free_slots(pool, role) - coming);
     for (struct thread *thread; wanted-- > 0 && pool_has_work_for(pool, role) &&
                                 pool_free_slots(pool, role) > 0 &&
                                 (thread = idle_thread(machine));) {
@@ -267,6 +297,7 @@ static void look(struct machine *machine)
     for (enum role role = 0; role < ROLES; role++)
         demands[role] = (struct demand){.has_work = pool_has_work_for(&machine->pool, role),
                                         .has_no_idle_worker = !idle_thread(machine)};
+    demands[ROLE_JOBS].has_computing_backlog = pool_has(&machine->pool, WORK_COMPUTING);
     for (struct thread *thread = machine->threads; thread < machine->threads + MAX_WORKERS;
          thread++) {
         if (thread->activity != IDLE)
@@ -281,8 +312,9 @@ static void look(struct machine *machine)
         struct policy_settings settings = {machine->cpus, slots->most, machine->cpus, 0.4, 0.9};
         struct decision decision =
             policy_decide(&machine->policies[role], &settings, demands[role], machine->now);
-        slots->count = decision.slots;
-        slots->spare = decision.spare;
+        pool_set_slots(&machine->pool, role, decision.slots, decision.spare);
+        if (role == ROLE_JOBS)
+            pool_set_compute_slots(&machine->pool, decision.compute_slots);
         if (decision.wants_workers)
             spawn(machine, role);
         if (decision.pause != LNW_NEVER)

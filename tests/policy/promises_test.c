@@ -13,8 +13,6 @@
 #define SHRUNK_AFTER LNW_MS(2000)
 #define FOR_EVER LNW_SEC(3600)
 #define FEW_MILLISECONDS LNW_MS(5)
-/* Without /proc, it takes this long to know that a worker's first sleep is one. */
-#define BLIND_FOR LNW_MS(12)
 
 enum { MOST_KEYS = 1000, BYSTANDER_KEYS = 4096, RANDOM_PAIRS = 20 };
 
@@ -33,7 +31,10 @@ static const struct trouble {
     {"a flood of long sleepers", {.sleep = LNW_MS(30)}, 100, 0, 0},
     {"a stream of sleepers", {.sleep = LNW_MS(2)}, 500, 0, 10},
     {"jobs behind one mutex", {.sleep = LNW_US(300), .connections = 1}, 500, 0, 0},
+    {"a stream behind one mutex", {.sleep = LNW_US(300), .connections = 1}, MOST_KEYS, 0, 5},
     {"jobs behind 20 connections", {.sleep = LNW_MS(5), .connections = 20}, 500, 0, 0},
+    {"jobs that compute and nap", {.compute = LNW_US(600), .sleep = LNW_US(300)}, 500, 0, 0},
+    {"jobs that compute and sleep", {.compute = LNW_US(500), .sleep = LNW_MS(1)}, 500, 0, 0},
     {"endless computations", {.compute = FOR_EVER}, 1, 2, 0},
     {"an outage", {.sleep = FOR_EVER}, MOST_KEYS, 0, 0},
 };
@@ -106,16 +107,6 @@ static lnw_ns longest_computation(void)
     return longest;
 }
 
-static bool has_sleepers(void)
-{
-    return mix.sources[0].load.sleep || mix.sources[mix.count - 1].load.sleep;
-}
-
-static bool has_convoy(void)
-{
-    return mix.sources[0].load.connections || mix.sources[mix.count - 1].load.connections;
-}
-
 static bool jobs_hold_every_worker(void)
 {
     const struct machine *machine = mix.machine;
@@ -127,7 +118,7 @@ static void check_step(void)
 {
     struct machine *machine = mix.machine;
     mix.timer_waited = machine->timers_due > 0 ? mix.timer_waited + STEP : 0;
-    bool shares_cpus = longest_computation() >= LNW_MS(50);
+    bool shares_cpus = longest_computation() == FOR_EVER;
     require(mix.timer_waited <= (shares_cpus ? 3 : 1) * FEW_MILLISECONDS, "1: a timer was late",
             (double)mix.timer_waited);
     require(machine->pool.slots[ROLE_JOBS].active <= MAX_WORKERS - TIMER_RESERVE,
@@ -137,21 +128,29 @@ static void check_step(void)
         mix.first_waiting++;
     if (mix.first_waiting < mix.next_bystander && !jobs_hold_every_worker()) {
         lnw_ns waited = mix.waited[mix.first_waiting] += STEP;
-        lnw_ns allowed =
-            FEW_MILLISECONDS + longest_computation() + (machine->has_proc ? 0 : BLIND_FOR);
-        require(waited <= allowed, "2: an idle key's job waited", (double)waited / 1e6);
+        require(waited <= FEW_MILLISECONDS + longest_computation(), "2: an idle key's job waited",
+                (double)waited / 1e6);
     }
     mix.most_threads = MAX_OF(mix.most_threads, machine->live);
 }
 
-/* Only work that computes could use an idle CPU. */
+static bool has_sleepers(void)
+{
+    return mix.sources[0].load.sleep || mix.sources[mix.count - 1].load.sleep;
+}
+
+/* Jobs that mostly sleep share their workers with other sleepers, and may have to wait for them. */
+static bool needs_cpus(const struct source *source)
+{
+    return source->load.compute > (mix.count > 1 ? source->load.sleep : 0);
+}
+
 static void account_cpus(void)
 {
     const struct machine *machine = mix.machine;
     int waiting = 0;
     for (const struct source *source = mix.sources; source < mix.sources + mix.count; source++)
-        for (int i = 0; source->load.compute && i < source->key_count && waiting < machine->cpus;
-             i++)
+        for (int i = 0; needs_cpus(source) && i < source->key_count && waiting < machine->cpus; i++)
             if (flow_is_queued(&source->keys[i].flow))
                 waiting += source->load.is_unordered ? machine->cpus : 1;
     mix.cpu_time += machine->cpus * STEP;
@@ -173,7 +172,7 @@ static void run_until(lnw_ns end, bool is_troubled)
 
 static bool is_backlogged_computation(const struct source *source)
 {
-    return source->load.compute && source->load.compute < LNW_MS(10);
+    return source->load.compute && !source->load.sleep && source->load.compute < LNW_MS(10);
 }
 
 /* No key that always had a backlog got much less time than another, give or take a few callbacks.
@@ -200,7 +199,8 @@ static void check_gain(const struct source *source)
 {
     const struct load *load = &source->load;
     int cpus = mix.machine->cpus;
-    if (mix.count > 1 || !load->sleep || load->sleep == FOR_EVER || source->trouble->jobs_per_ms)
+    if (mix.count > 1 || !load->sleep || load->compute || load->sleep == FOR_EVER ||
+        source->trouble->jobs_per_ms)
         return;
     int useful = load->connections ? load->connections : MIN_OF(source->key_count, MAX_WORKERS);
     double share = (double)load->ends * (double)load->sleep / useful / (double)TROUBLED_FOR;
@@ -226,9 +226,9 @@ static void run_mix(int cpus, struct rng *rng, const struct trouble *one,
     run_until(mix.began + TROUBLED_FOR, true);
     check_shares();
     check_gain(&mix.sources[0]);
-    /* The limits of this promise are in docs/guarantees.md. */
     double wasted = (double)mix.wasted_time / (double)mix.cpu_time;
-    require(has_convoy() || wasted <= (has_sleepers() ? 0.85 : 0.05), "4: CPUs were idle", wasted);
+    /* A worker that falls asleep is replaced a step later at best. */
+    require(wasted <= (has_sleepers() ? 0.15 : 0.05), "4: CPUs were idle", wasted);
 
     for (struct source *source = mix.sources; source < mix.sources + mix.count; source++)
         for (int i = 0; i < source->key_count; i++)
