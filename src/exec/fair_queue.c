@@ -15,6 +15,8 @@ enum { SLEEPS_TO_LEAVE = 2 };
 
 /* How far a flow may get ahead of the others, and so how long it can be made to wait for them. */
 #define LARGEST_DEBT LNW_SEC(1)
+/* Charged as a turn begins, since it may never end. */
+#define LEAST_OVERFLOW_CHARGE LNW_US(20)
 #define SHARED_TURN_DEPOSIT LNW_MS(100)
 
 void fair_queue_init(struct fair_queue *queue)
@@ -163,7 +165,10 @@ struct flow *fair_take_backlogged(struct fair_queue *queue, enum backlog_class c
         return take_first(queue, &backlog->catching_up);
     uint64_t overflows = fair_overflows(queue, class);
     backlog->overflow_is_next = !backlog->overflow_is_next;
-    if (overflows && (backlog->overflow_is_next || backlog->calendar.count == 0))
+    backlog->overflow_credit =
+        overflows ? MAX_OF(backlog->overflow_credit - LEAST_OVERFLOW_CHARGE, 0) : 0;
+    if (overflows &&
+        (backlog->overflow_is_next || backlog->overflow_credit > 0 || backlog->calendar.count == 0))
         return take_overflowed(queue, backlog, overflows);
     struct calendar_node *node = calendar_take(&backlog->calendar, CALENDAR_NEVER);
     if (!node)
@@ -201,8 +206,22 @@ static void classify(struct fair_queue *queue, struct flow *flow, enum turn_usag
     flow->node.time = MAX_OF(present_for(queue, flow) + debt, 1);
 }
 
+/* Or a quick job that has overflowed would wait for a long turn for each one ahead of it. */
+static void credit_overflows(struct fair_queue *queue, const struct flow *flow, lnw_ns time)
+{
+    bool has_overflowed = flow->node.time == 0 && !flow->batch;
+    bool is_computing = has_overflowed ? queue->computing_kinds >> flow->kind & 1 : flow->computes;
+    lnw_ns *credit =
+        &queue->backlogs[is_computing ? BACKLOG_COMPUTING : BACKLOG_COMMON].overflow_credit;
+    if (has_overflowed)
+        *credit -= time;
+    else if (flow->node.time)
+        *credit = MAX_OF(*credit, time);
+}
+
 void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time, enum turn_usage usage)
 {
+    credit_overflows(queue, flow, time);
     if (flow->node.time == 0 && usage != TURN_UNKNOWN) {
         uint64_t kind = UINT64_C(1) << flow->kind;
         queue->computing_kinds &= ~kind;
@@ -225,6 +244,8 @@ void fair_end_shared_turn(struct fair_queue *queue, struct flow *flow, lnw_ns ti
     if (!flow->in_calendar)
         return;
     fair_remove(queue, flow);
-    fair_charge(queue, flow, time - SHARED_TURN_DEPOSIT, usage);
+    credit_overflows(queue, flow, time);
+    add_time(queue, flow, time - SHARED_TURN_DEPOSIT);
+    classify(queue, flow, usage);
     fair_add(queue, flow);
 }

@@ -38,6 +38,7 @@ struct flow {
 struct backlog {
     unsigned next_overflow;
     bool overflow_is_next;
+    lnw_ns overflow_credit;  /* the time by which the calendar's turns have been longer */
     struct list catching_up; /* flows with credit, which go before both */
     struct calendar calendar;
 };

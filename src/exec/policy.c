@@ -9,12 +9,17 @@
 #define BLOCKED_AFTER LNW_MS(8)
 /* Without the kernel's word, a worker that has not run for this long is taken to sleep. */
 #define SILENT_AFTER LNW_MS(10)
+/* Or for this long for each worker that shares its CPU. */
+#define KERNEL_SLICE LNW_MS(4)
 #define HOG_AFTER LNW_MS(100)
 #define SLEEP_FORGOTTEN_AFTER LNW_MS(100)
 #define LONG_COMPUTATION LNW_US(200)
 #define BLOCKED_RECHECK LNW_MS(50)
 /* Less than this since the last look is a brief wake inside a sleep, such as a retry of a lock. */
 #define LEAST_RUNNING_SHARE 0.1
+#define FULL_LOAD 0.98
+
+/* Observing a worker. */
 
 static bool is_stuck(const struct worker_history *history, const struct worker_sample *sample)
 {
@@ -49,7 +54,7 @@ bool policy_wants_state(const struct worker_history *history, const struct worke
 }
 
 static void update_history(struct worker_history *history, const struct worker_sample *sample,
-                           double share, lnw_ns now)
+                           double share, lnw_ns patience, lnw_ns now)
 {
     bool stuck = is_stuck(history, sample);
     if (!stuck || (sample->cpu && sample->cpu != history->cpu))
@@ -61,7 +66,7 @@ static void update_history(struct worker_history *history, const struct worker_s
         !stuck ? 0 : history->computed + (was_read_in_step ? sample->cpu - history->cpu : 0);
     lnw_ns silence = now - history->silent_since;
     bool seems_asleep = sample->state == THREAD_ASLEEP ||
-                        (sample->state == THREAD_UNKNOWN && sample->cpu && silence >= SILENT_AFTER);
+                        (sample->state == THREAD_UNKNOWN && sample->cpu && silence >= patience);
     bool runs = !stuck || share >= LEAST_RUNNING_SHARE;
     history->asleep = !runs && (history->asleep || seems_asleep);
     history->blocked = history->asleep && (history->blocked || silence >= BLOCKED_AFTER);
@@ -87,11 +92,11 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     double share = cpu_share(history, sample, now);
     bool was_read = sample->cpu && history->cpu_at;
     uint64_t sleeps_ended = sample->sleeps_ended - history->sleeps_ended;
-    /* The climber's threads did nothing for those. */
+    /* Sleeps in a compute slot say nothing about the threads that the climber has added. */
     census->sleeps_ended +=
         sample->has_compute_slot || history->had_compute_slot ? 0 : sleeps_ended;
-    update_history(history, sample, share, now);
-    bool is_hog = stuck && !history->asleep && now - history->step_since >= HOG_AFTER;
+    update_history(history, sample, share, MAX_OF(policy->cpu_wait, SILENT_AFTER), now);
+    bool is_hog = !history->asleep && history->computed >= HOG_AFTER;
     bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
                                       sample->state != THREAD_RUNNABLE);
     census->used += share;
@@ -117,6 +122,7 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     census->silent += is_silent;
     census->sleeping += sleeps ? 1 - share : 0;
     census->busy += !sleeps && !is_silent && wants_cpu ? 1 : share;
+    census->long_running += !history->asleep && history->computed >= LONG_COMPUTATION;
     census->hogs += is_hog;
 }
 
@@ -128,22 +134,41 @@ void policy_observe_idle(struct policy *policy, struct worker_history *history,
     *history = (struct worker_history){.sleeps_ended = sleeps_ended};
 }
 
+/* Deciding. */
+
 /* So many threads beyond `workers` need not prove their worth. */
 enum { FREE_THREADS = 4 };
+enum { CROWD_HELPERS = 2 };
+
+static int usable_cpus(const struct policy_settings *settings)
+{
+    return MIN_OF(settings->workers, settings->cpus);
+}
 
 static double cpu_load(const struct census *census, const struct policy_settings *settings)
 {
-    return census->busy / MIN_OF(settings->workers, settings->cpus);
+    return census->busy / usable_cpus(settings);
 }
 
-/* Among sleepers, a few that compute at one moment do not show it. */
+static int all_holders(const struct census *census)
+{
+    return census->holders + census->computing.awake;
+}
+
+static int all_hogs(const struct census *census)
+{
+    return census->hogs + census->computing.hogs;
+}
+
+/* Among sleepers, a few that are runnable at one moment do not show it. */
 static bool are_cpus_full(const struct policy *policy, const struct policy_settings *settings)
 {
     const struct census *census = &policy->census;
     bool is_crowded = census->busy >= 2 * settings->workers + FREE_THREADS;
     bool has_sleepers = census->sleeping + census->blocked >= 1;
-    return cpu_load(census, settings) >= settings->cpu_high &&
-           (policy->usual_load >= settings->cpu_high || is_crowded || !has_sleepers);
+    return census->long_running >= settings->workers ||
+           (cpu_load(census, settings) >= settings->cpu_high &&
+            (policy->usual_load >= settings->cpu_high || is_crowded || !has_sleepers));
 }
 
 /* The slots that the workers' sleep calls for. */
@@ -160,10 +185,11 @@ static int slots_for_sleep(struct policy *policy, const struct policy_settings *
         return MAX_OF(replaced, is_oversubscribed ? kept - kept / 8 : kept);
     }
     /* A worker that has not shown what it does keeps its slot, and sleepers keep some headroom. */
+    int kept = MIN_OF(policy->slots, census->holders + sleeping);
     if (!demand.has_work || sleeping + census->blocked == 0)
-        return MAX_OF(replaced, MIN_OF(policy->slots, census->holders + sleeping));
+        return MAX_OF(replaced, kept);
     int more = policy->usual_load < settings->cpu_low ? sleeping : sleeping / 8;
-    int wanted = MAX_OF(settings->workers + sleeping + more, policy->slots);
+    int wanted = MAX_OF(settings->workers + sleeping + more, kept);
     int blocked = census->blocked - census->hung;
     struct climber_look look = {.threads = sleeping + blocked,
                                 .hung = census->hung,
@@ -179,30 +205,50 @@ static int slots_for_sleep(struct policy *policy, const struct policy_settings *
 static lnw_ns pause_after(const struct census *census, const struct policy_settings *settings,
                           struct demand demand, bool grows)
 {
-    if (!demand.has_work &&
-        census->holders + census->computing.awake == census->hogs + census->computing.hogs)
+    if (!demand.has_work && all_holders(census) == all_hogs(census))
         return LNW_NEVER;
-    if (census->holders + census->computing.awake + census->blocked >= settings->most)
+    if (all_holders(census) + census->blocked >= settings->most)
         return FULL_PAUSE;
     /* A look costs by the worker. */
-    return (grows ? ALERT_PAUSE : CALM_PAUSE) +
-           (census->holders + census->computing.awake) * LNW_US(8);
+    return (grows ? ALERT_PAUSE : CALM_PAUSE) + all_holders(census) * LNW_US(8);
 }
 
 /* 0 unless callbacks sleep. */
 static int compute_slots(struct policy *policy, const struct policy_settings *settings, lnw_ns now)
 {
     const struct census *census = &policy->census;
-    if (census->sleeping + census->blocked >= 0.5)
+    /* A worker's report alone may be a page fault, and silence alone a wait for a CPU. */
+    bool has_slept = census->sleeps_ended > 0 && census->silent + policy->silent > 0;
+    if (has_slept || census->sleeping + census->blocked >= 0.5)
         policy->slept_at = now;
     if (!policy->slept_at || now - policy->slept_at >= SLEEP_FORGOTTEN_AFTER)
         return 0;
-    /* A worker that waits for a CPU can pass for one that naps. */
-    bool has_idle_cpu = census->used < MIN_OF(settings->workers, settings->cpus) * 0.98;
+    /* A worker that waits for a CPU can pass for one that naps. Those that replace the
+     * nappers nap too, for less than half of their time. */
+    bool has_idle_cpu = census->used < FULL_LOAD * usable_cpus(settings);
     policy->usual_napping +=
         ((has_idle_cpu ? 2 * census->computing.napping : 0) - policy->usual_napping) / 8;
-    int helpers = (int)(policy->usual_napping + 0.5) + census->computing.hogs;
+    int helpers = (int)(policy->usual_napping + 0.8) + census->computing.hogs;
     return settings->workers + census->computing.asleep + MIN_OF(helpers, settings->workers);
+}
+
+/* Makes room for one more worker, if none of those that are there will start a waiting key. */
+static int spare_slots(struct policy *policy, const struct policy_settings *settings,
+                       struct demand demand, int slots)
+{
+    const struct census *census = &policy->census;
+    int awake = all_holders(census) - (int)(census->sleeping + policy->usual_napping / 2 + 0.5);
+    /* Slots that were meant for sleepers can let in a crowd that computes. */
+    int newcomers = MAX_OF(awake - policy->awake - (policy->spare > 0), 0);
+    policy->crowd = MIN_OF(policy->crowd + newcomers, awake);
+    policy->awake = awake;
+    int most_awake = policy->crowd > 2 * settings->workers ? policy->crowd + CROWD_HELPERS
+                                                           : 2 * settings->workers;
+    /* Workers beyond the slots leave as they finish. */
+    bool none_will = census->stuck == census->holders || census->holders > slots;
+    return none_will && awake < most_awake + demand.is_urgent
+               ? MAX_OF(census->holders + 1 - slots, 0)
+               : 0;
 }
 
 struct decision policy_decide(struct policy *policy, const struct policy_settings *settings,
@@ -210,23 +256,16 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
 {
     struct census *census = &policy->census;
     policy->usual_load += (MIN_OF(cpu_load(census, settings), 1) - policy->usual_load) / 8;
+    struct decision decision = {.compute_slots = compute_slots(policy, settings, now)};
     /* A runnable thread would have taken an idle CPU. */
-    if (cpu_load(census, settings) < settings->cpu_high)
+    if (MAX_OF(census->busy, census->used) < settings->cpu_high * usable_cpus(settings))
         census->sleeping += census->silent;
     else
         census->busy += census->silent / 2.0;
     int slots = slots_for_sleep(policy, settings, demand, now);
     policy->slots = MIN_OF(slots, settings->most);
-    struct decision decision = {.slots = policy->slots + MIN_OF(census->hogs, settings->workers),
-                                .compute_slots = compute_slots(policy, settings, now)};
-
-    bool all_are_stuck = census->stuck == census->holders;
-    int awake = census->holders + census->computing.awake -
-                (int)(census->sleeping + policy->usual_napping / 2 + 0.5);
-    int helpers = 2 * settings->workers + demand.is_urgent - awake;
-    /* Workers beyond the slots leave as they finish, so they start no waiting key either. */
-    if ((all_are_stuck || census->holders > decision.slots) && helpers > 0)
-        decision.spare = MAX_OF(census->holders + 1 - decision.slots, 0);
+    decision.slots = policy->slots + MIN_OF(census->hogs, settings->workers);
+    decision.spare = policy->spare = spare_slots(policy, settings, demand, decision.slots);
 
     /* Quick callbacks keep the CPUs busy with the workers that they have, and wake their own. */
     bool has_idle_cpu = cpu_load(census, settings) < settings->cpu_high;
@@ -236,8 +275,11 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
     bool may_grow = demand.has_work && has_idle_cpu && policy->climber.phase != CLIMB_HOLD &&
                     (census->stuck > 0 || census->sleeps_ended > 0 || census->busy < 0.5);
     decision.pause = pause_after(census, settings, demand, may_grow);
-    decision.is_takeover = all_are_stuck && census->holders + census->blocked > 0;
-    policy->hogs = census->hogs + census->computing.hogs;
+    decision.is_takeover =
+        census->stuck == census->holders && census->holders + census->blocked > 0;
+    policy->cpu_wait = KERNEL_SLICE * (policy->awake + census->silent / 2) / settings->cpus;
+    policy->silent = census->silent;
+    policy->hogs = all_hogs(census);
     policy->census = (struct census){0};
     policy->looked_at = now;
     return decision;

@@ -48,15 +48,16 @@ struct worker_history {
 
 /* The workers as of one look. */
 struct census {
-    int holders;     /* all but the blocked */
-    int stuck;       /* holders in the same callback as at the look before */
-    int asleep;      /* stuck, and known to sleep */
-    int silent;      /* stuck and not running, and the kernel has not said why */
-    int hogs;        /* stuck, and computing for a very long time */
-    int blocked;     /* asleep for so long that they have lost their slots */
-    int hung;        /* blocked for far longer than other callbacks take */
-    double busy;     /* CPUs that they use, or wait for */
-    double sleeping; /* holders' worth of sleep */
+    int holders;      /* all but the blocked */
+    int stuck;        /* holders in the same callback as at the look before */
+    int asleep;       /* stuck, and known to sleep */
+    int silent;       /* stuck and not running, and the kernel has not said why */
+    int long_running; /* stuck, and seen to compute in this callback */
+    int hogs;         /* stuck, and computing for a very long time */
+    int blocked;      /* asleep for so long that they have lost their slots */
+    int hung;         /* blocked for far longer than other callbacks take */
+    double busy;      /* CPUs that they use, or wait for */
+    double sleeping;  /* holders' worth of sleep */
     uint64_t sleeps_ended;
     double used; /* CPUs, by the clocks of all workers */
 
@@ -74,8 +75,11 @@ struct policy {
     struct climber climber;
     double usual_load; /* over the last few looks */
     double usual_napping;
-    int slots;
-    int hogs; /* as of the last decision */
+
+    /* As of the last decision. */
+    int slots, spare, hogs, awake, silent;
+    lnw_ns cpu_wait; /* how long a worker may have to wait for a CPU */
+    int crowd;       /* those of the awake workers that did not come in by spare slots */
 };
 
 /* What is ready for the role, as of a look. */

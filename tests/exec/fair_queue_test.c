@@ -85,6 +85,26 @@ static void a_flow_that_fell_behind_during_its_turn_catches_up(void **state)
     assert_in_range(turns, 7, 9);
 }
 
+static void quick_flows_that_overflowed_get_as_much_time_as_a_long_turn(void **state)
+{
+    (void)state;
+    flows[0].kind = 1;
+    fair_add(&queue, &flows[0]);
+    end_turn(take(0), LNW_MS(50));
+    for (size_t i = 1; i < COUNT_OF(flows); i++)
+        fair_add(&queue, &flows[i]);
+    fair_charge(&queue, take(0), LNW_MS(2), TURN_UNKNOWN);
+    int long_turns = 0;
+    for (struct flow *flow; (flow = take(LNW_MS(2))) != &flows[99];) {
+        long_turns += flow == &flows[0];
+        if (flow == &flows[0])
+            end_turn(flow, LNW_MS(50));
+        else
+            fair_charge(&queue, flow, LNW_US(1), TURN_UNKNOWN);
+    }
+    assert_int_equal(long_turns, 1);
+}
+
 static struct flow *take_computing(void)
 {
     struct flow *flow = NULL;
@@ -146,6 +166,8 @@ int main(void)
         cmocka_unit_test_setup(a_flow_that_computes_queues_apart_until_it_sleeps_twice,
                                start_afresh),
         cmocka_unit_test_setup(a_burst_of_new_flows_queues_with_those_that_its_first_was_like,
+                               start_afresh),
+        cmocka_unit_test_setup(quick_flows_that_overflowed_get_as_much_time_as_a_long_turn,
                                start_afresh),
         cmocka_unit_test(one_long_sample_does_not_make_a_stripe_slow)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,6 +27,7 @@ static const struct trouble {
     {"a flood on many keys", {.compute = LNW_US(500)}, MOST_KEYS, 0, 0},
     {"a flood of longer jobs", {.compute = LNW_MS(2)}, 0, 2, 0},
     {"long unordered computations", {.compute = LNW_MS(50), .is_unordered = true}, 1, 0, 0},
+    {"long computations on many keys", {.compute = LNW_MS(50)}, 100, 0, 0},
     {"a flood of sleepers", {.sleep = LNW_MS(2)}, 500, 0, 0},
     {"a flood of long sleepers", {.sleep = LNW_MS(30)}, 100, 0, 0},
     {"a stream of sleepers", {.sleep = LNW_MS(2)}, 500, 0, 10},
@@ -109,9 +110,13 @@ static lnw_ns longest_computation(void)
 
 static bool jobs_hold_every_worker(void)
 {
-    const struct machine *machine = mix.machine;
-    return machine->pool.slots[ROLE_JOBS].active >= MAX_WORKERS - TIMER_RESERVE ||
-           machine_count(machine, COMPUTING) >= 2 * machine->cpus;
+    return mix.machine->pool.slots[ROLE_JOBS].active >= MAX_WORKERS - TIMER_RESERVE;
+}
+
+/* Where twice `workers` compute, as they may, a callback takes twice its length. */
+static lnw_ns step_in_callback_time(void)
+{
+    return machine_count(mix.machine, COMPUTING) >= 2 * mix.machine->cpus ? STEP / 2 : STEP;
 }
 
 static void check_step(void)
@@ -127,7 +132,7 @@ static void check_step(void)
     while (mix.first_waiting < mix.next_bystander && mix.bystanders[mix.first_waiting].jobs == 0)
         mix.first_waiting++;
     if (mix.first_waiting < mix.next_bystander && !jobs_hold_every_worker()) {
-        lnw_ns waited = mix.waited[mix.first_waiting] += STEP;
+        lnw_ns waited = mix.waited[mix.first_waiting] += step_in_callback_time();
         require(waited <= FEW_MILLISECONDS + longest_computation(), "2: an idle key's job waited",
                 (double)waited / 1e6);
     }
@@ -154,7 +159,7 @@ static void account_cpus(void)
             if (flow_is_queued(&source->keys[i].flow))
                 waiting += source->load.is_unordered ? machine->cpus : 1;
     mix.cpu_time += machine->cpus * STEP;
-    if (machine->pool.slots[ROLE_JOBS].active < MAX_WORKERS - TIMER_RESERVE)
+    if (!jobs_hold_every_worker())
         mix.wasted_time += MIN_OF(waiting, machine->cpus - machine->computing) * STEP;
 }
 
@@ -185,10 +190,11 @@ static void check_shares(void)
     for (const struct source *source = mix.sources; source < mix.sources + mix.count; source++) {
         if (source->load.compute == FOR_EVER || source->load.sleep == FOR_EVER)
             return; /* those come to hold every worker */
+        if (needs_cpus(source))
+            callback = MAX_OF(callback, source->load.longest);
         for (int i = 0; is_backlogged_computation(source) && i < source->key_count; i++) {
             least = MIN_OF(least, source->keys[i].served);
             most = MAX_OF(most, source->keys[i].served);
-            callback = MAX_OF(callback, source->load.longest);
         }
     }
     require(most == 0 || most <= least + least / 4 + 3 * (callback + FEW_MILLISECONDS),
