@@ -19,7 +19,8 @@ enum lock_rank {
     RANK_WAITERS,
     RANK_ADMISSION,
     RANK_POOL_REGISTRY,
-    RANK_POOL_DEPOT,
+    RANK_POOL_NODES,
+    RANK_POOL_MAGAZINES,
 
     /* Spin locks. */
     RANK_UNIQUE_TIMERS,

@@ -16,7 +16,8 @@ void depot_init(struct depot *depot, size_t stride, size_t align)
         MIN_OF(MAX_OF(SMALL_MAGAZINE_BYTES / stride, LARGE_MAGAZINE_NODES), MAGAZINE_NODES);
     depot->magazine_capacity = MAX_OF(MIN_OF(wanted, MAGAZINE_BYTES / stride), 1);
     size_t bytes = sizeof(struct magazine) + depot->magazine_capacity * sizeof(void *);
-    mutex_init(&depot->lock, RANK_POOL_DEPOT);
+    mutex_init(&depot->nodes_lock, RANK_POOL_NODES);
+    mutex_init(&depot->magazines_lock, RANK_POOL_MAGAZINES);
     reserve_init(&depot->nodes, stride, align);
     /* Not the magazines: a put would stall for milliseconds while the kernel clears a huge page. */
     reserve_prefer_huge_pages(&depot->nodes);
@@ -103,10 +104,11 @@ struct magazine *depot_take_stocked(struct depot *depot)
 static struct magazine *make_magazine(struct depot *depot)
 {
     void *memory = NULL;
-    mutex_lock(&depot->lock);
+    if (!mutex_try(&depot->magazines_lock))
+        return NULL;
     reserve_take(&depot->magazines, &memory, 1);
     size_t index = memory ? reserve_index_of(&depot->magazines, memory) : 0;
-    mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->magazines_lock);
     struct magazine *magazine = memory;
     if (magazine) {
         magazine->index = (uint32_t)index + 1;
@@ -126,19 +128,21 @@ struct magazine *depot_take_empty(struct depot *depot)
 size_t depot_take_fresh(struct depot *depot, lnw_pool_slot *nodes, size_t most)
 {
     void *ascending[MAGAZINE_NODES];
-    mutex_lock(&depot->lock);
+    mutex_lock(&depot->nodes_lock);
     size_t count = reserve_take(&depot->nodes, ascending, most);
-    mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->nodes_lock);
     for (size_t i = 0; i < count; i++)
         nodes[i] = ascending[count - 1 - i];
     return count;
 }
 
-void depot_give(struct depot *depot, void *node)
+bool depot_try_give(struct depot *depot, void *node)
 {
-    mutex_lock(&depot->lock);
+    if (!mutex_try(&depot->nodes_lock))
+        return false;
     reserve_give(&depot->nodes, &node, 1);
-    mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->nodes_lock);
+    return true;
 }
 
 bool depot_has_surplus(struct depot *depot)
@@ -175,7 +179,8 @@ static bool has_more_to_unpack(const struct trim *trim)
 /* False once the trim is complete. */
 static bool trim_slice(struct depot *depot, struct trim *trim)
 {
-    ASSERT_HELD(&depot->lock);
+    ASSERT_HELD(&depot->nodes_lock);
+    ASSERT_HELD(&depot->magazines_lock);
     if (has_more_to_unpack(trim)) {
         for (int kind = 0; kind < SHELVES; kind++)
             unpack(depot, kind, &trim->unpack[kind]);
@@ -185,15 +190,32 @@ static bool trim_slice(struct depot *depot, struct trim *trim)
            reserve_sweep(&depot->magazines, &trim->magazines);
 }
 
+static bool try_lock_both(struct depot *depot)
+{
+    if (!mutex_try(&depot->nodes_lock))
+        return false;
+    if (mutex_try(&depot->magazines_lock))
+        return true;
+    mutex_unlock(&depot->nodes_lock);
+    return false;
+}
+
+static void unlock_both(struct depot *depot)
+{
+    mutex_unlock(&depot->magazines_lock);
+    mutex_unlock(&depot->nodes_lock);
+}
+
 size_t depot_trim(struct depot *depot)
 {
     struct trim trim = {0};
     for (int kind = 0; kind < SHELVES; kind++)
         trim.unpack[kind] = shelf_count(&depot->shelves[kind]);
     for (bool more = true; more;) {
-        mutex_lock(&depot->lock);
+        mutex_lock(&depot->nodes_lock);
+        mutex_lock(&depot->magazines_lock);
         more = trim_slice(depot, &trim);
-        mutex_unlock(&depot->lock);
+        unlock_both(depot);
     }
     return trim.nodes.bytes + trim.magazines.bytes;
 }
@@ -218,10 +240,10 @@ enum pool_decay depot_decay(struct depot *depot)
         depot->decaying = has_more_to_unpack(&depot->decay);
     }
     if (depot->decaying) {
-        if (!mutex_try(&depot->lock))
+        if (!try_lock_both(depot))
             return POOL_LOOK_LATER; /* the pool is in demand */
         depot->decaying = trim_slice(depot, &depot->decay);
-        mutex_unlock(&depot->lock);
+        unlock_both(depot);
     }
     if (depot->decaying)
         return POOL_GO_ON;
@@ -234,9 +256,9 @@ enum pool_decay depot_decay(struct depot *depot)
 
 size_t depot_scan(struct depot *depot, size_t *cursor, void **nodes, size_t capacity)
 {
-    mutex_lock(&depot->lock);
+    mutex_lock(&depot->nodes_lock);
     size_t count = reserve_list(&depot->nodes, cursor, nodes, capacity);
-    mutex_unlock(&depot->lock);
+    mutex_unlock(&depot->nodes_lock);
     return count;
 }
 

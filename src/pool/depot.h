@@ -39,7 +39,9 @@ struct depot {
     alignas(CACHE_LINE) struct shelf shelves[SHELVES]; /* any thread */
     size_t magazine_capacity;                          /* fixed */
 
-    alignas(CACHE_LINE) struct mutex lock; /* guards the reserves */
+    /* A put needs either reserve, so one thread that is preempted in a get cannot hold it up. */
+    alignas(CACHE_LINE) struct mutex nodes_lock;
+    struct mutex magazines_lock;
     struct reserve nodes, magazines;
     struct trim decay; /* the thread that calls depot_decay() */
     bool decaying;     /* that thread: `decay` is under way */
@@ -53,7 +55,7 @@ void depot_destroy(struct depot *depot);
 /* A magazine with nodes in it, or NULL if none is shelved. */
 struct magazine *depot_take_stocked(struct depot *depot);
 
-/* NULL when memory runs out. */
+/* NULL when memory runs out, or if making one would wait for another thread. */
 struct magazine *depot_take_empty(struct depot *depot);
 
 /* NULL is ignored. */
@@ -62,8 +64,8 @@ void depot_shelve(struct depot *depot, struct magazine *magazine);
 /* Takes up to `most` nodes from the reserve, the lowest address last. 0 when memory runs out. */
 size_t depot_take_fresh(struct depot *depot, lnw_pool_slot *nodes, size_t most);
 
-/* Puts a node straight into the reserve, which needs no memory. */
-void depot_give(struct depot *depot, void *node);
+/* Puts a node straight into the reserve, which needs no memory. False if that would wait. */
+bool depot_try_give(struct depot *depot, void *node);
 
 /* Whether a trim might give back over a megabyte. */
 bool depot_has_surplus(struct depot *depot);

@@ -62,7 +62,7 @@ static void flush_at_exit(struct local_key *key, void *cache)
     cache_flush(CONTAINER_OF(key, lnw_pool, key), cache);
 }
 
-/* False when memory runs out. */
+/* False if there is no magazine to be had just now. */
 static bool cache_make_room(lnw_pool *pool, lnw_pool_cache *cache)
 {
     struct magazine *spare = cache->spare;
@@ -100,6 +100,14 @@ static void *cache_get(lnw_pool *pool, lnw_pool_cache *cache)
     lnw_pool_slot node = NULL;
     depot_take_fresh(&pool->depot, &node, 1); /* there may be a node, though no magazine */
     return node;
+}
+
+static bool cache_try_put(lnw_pool *pool, lnw_pool_cache *cache, void *node)
+{
+    if (!cache || (cache->top == cache->ceiling && !cache_make_room(pool, cache)))
+        return false;
+    lnw_pool_cache_push(cache, node);
+    return true;
 }
 
 /* For a thread that has no memory for a table. */
@@ -145,10 +153,9 @@ void lnw_pool_put_slow(lnw_pool *pool, void *node)
     if (pool->offset == CHECKED_OFFSET && !checker_forbid(node, pool->depot.nodes.stride))
         return;
     lnw_pool_cache *cache = local_claim(&pool->key);
-    if (cache && (cache->top != cache->ceiling || cache_make_room(pool, cache)))
-        lnw_pool_cache_push(cache, node);
-    else
-        depot_give(&pool->depot, node);
+    for (unsigned round = 0; !cache_try_put(pool, cache, node); back_off(&round))
+        if (depot_try_give(&pool->depot, node))
+            break;
     /* Decay cannot reach a cache, where each scattered node pins a page: so keep few there. */
     if (cache && atomic_load_explicit(&pool->surplus_reported, memory_order_relaxed))
         cache_drop_spare(pool, cache);

@@ -158,6 +158,11 @@ model_check(worker_pool 12000
     "add_count add count acq_rel")
 model_fault(worker_pool wakes_retired exec/worker_pool.c
     "if (assign(pool, idler, role))" "if (assign(pool, idler, role) || true)")
+model_check(compute_slots 3000)
+model_fault(compute_slots never_left exec/dispatch.c
+    "pool_leave_compute_slot(pool)" "(void)pool")
+model_fault(compute_slots taken_twice exec/worker_pool.c
+    "seen < read_count(&pool->compute_slots)" "true")
 model_check(monitor 6000
     "stop_watching store watched release"
     "pool_watch load watched acquire"

@@ -9,7 +9,7 @@
 #include "support/testing.h"
 
 static struct mutex outer = {PTHREAD_MUTEX_INITIALIZER, RANK_RESPOOL_SCHED};
-static struct mutex inner = {PTHREAD_MUTEX_INITIALIZER, RANK_POOL_DEPOT};
+static struct mutex inner = {PTHREAD_MUTEX_INITIALIZER, RANK_POOL_NODES};
 static struct lock spin = {.rank = RANK_FIRST_SPIN};
 
 static bool aborts(void (*steps)(void))
