@@ -13,6 +13,7 @@
 #include "exec/worker_pool.h"
 #include "util/keymap.h"
 #include "util/list.h"
+#include "util/result.h"
 
 /* What travels through a stripe's queues. In the ingress it is a job or, with no task, the marker
  * of an lnw_cancel_jobs(). Among the due timers, `arg` is the timer. */
@@ -143,10 +144,12 @@ static inline bool limit_is_set(const lnw_limit *limit)
     return limit->running || limit->burst || limit->per_second != 0;
 }
 
+/* Every submit asks, so it takes one branch. */
 static inline bool task_has_preconditions(const lnw_task *task)
 {
-    return ((uint64_t)(task->timeout | task->expire_after) | (uintptr_t)task->interrupt) != 0 ||
-           limit_is_set(&task->limit);
+    return ((uint64_t)(task->timeout | task->expire_after) | (uintptr_t)task->interrupt |
+            (task->limit.running | task->limit.burst) | bits_of_double(task->limit.per_second)) !=
+           0;
 }
 
 /* Field by field: an initialiser would clear three cache lines, with a slow string instruction. */

@@ -15,6 +15,8 @@
 /* Workers that share shorter callbacks spend the gain on the stripe's lock. */
 #define SHARED_CALLBACK LNW_US(2)
 
+enum { LONG_STRETCH = 64 }; /* callbacks */
+
 void pace_note(struct pace *pace, lnw_ns time, uint64_t callbacks)
 {
     if (callbacks == 0)
@@ -26,10 +28,13 @@ void pace_note(struct pace *pace, lnw_ns time, uint64_t callbacks)
     pace->excess = MAX_OF(MIN_OF(excess, LARGEST_EXCESS), 0);
 }
 
-/* The time may be the library's own, or that of a worker which was preempted. */
+/* The time may be the library's own, or that of a worker which was preempted. That is so likely
+ * for a long stretch after quick ones that the next must bear it out. */
 void pace_note_untimed(struct pace *pace, lnw_ns time, uint64_t callbacks)
 {
-    lnw_ns most = MAX_OF(pace->excess, SUSPECT_EXCESS);
+    lnw_ns most = pace->excess == 0 && callbacks >= LONG_STRETCH
+                      ? TIMED_EXCESS / 2
+                      : MAX_OF(pace->excess, SUSPECT_EXCESS);
     pace_note(pace, time, callbacks);
     pace->excess = MIN_OF(pace->excess, most);
 }

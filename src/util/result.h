@@ -5,6 +5,8 @@
 #include <lanewheel/stats.h>
 #include <lanewheel/task.h>
 
+#include "os/machine.h"
+
 /* Stands where an lnw_why would, while work has not ended. */
 #define WHY_UNDECIDED ((lnw_why)(LNW_END_EXPIRED + 1))
 enum { WHY_COUNT = LNW_END_EXPIRED + 2 };
@@ -27,9 +29,20 @@ static inline bool result_is_failure(lnw_next result)
     return result != LNW_DONE && result != LNW_STOP && !result_is_again(result);
 }
 
+/* Those of numbers that are not negative compare as the numbers do. */
+static inline uint64_t bits_of_double(double number)
+{
+    union {
+        double number;
+        uint64_t bits;
+    } both = {number};
+    return both.bits;
+}
+
 static inline bool retry_is_valid(const lnw_retry *retry)
 {
-    return (retry->base | retry->cap) >= 0 && retry->jitter >= 0 && retry->jitter <= 1;
+    return (retry->base | retry->cap) >= 0 &&
+           (LIKELY(bits_of_double(retry->jitter) <= bits_of_double(1)) || retry->jitter == 0);
 }
 
 static inline bool task_is_valid(const lnw_task *task)

@@ -156,6 +156,16 @@ static void one_long_sample_does_not_make_a_stripe_slow(void **state)
     assert_false(pace_needs_timing(&pace));
 }
 
+static void one_preempted_stretch_does_not_make_callbacks_be_timed(void **state)
+{
+    (void)state;
+    struct pace pace = {0};
+    pace_note_untimed(&pace, LNW_MS(3), 256);
+    assert_false(pace_needs_timing(&pace));
+    pace_note_untimed(&pace, LNW_US(40), 4);
+    assert_true(pace_needs_timing(&pace));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,6 +179,7 @@ int main(void)
                                start_afresh),
         cmocka_unit_test_setup(quick_flows_that_overflowed_get_as_much_time_as_a_long_turn,
                                start_afresh),
+        cmocka_unit_test(one_preempted_stretch_does_not_make_callbacks_be_timed),
         cmocka_unit_test(one_long_sample_does_not_make_a_stripe_slow)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
