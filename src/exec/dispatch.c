@@ -66,6 +66,33 @@ void dispatcher_stop_searching(struct dispatcher *dispatcher)
         pool_count_searcher(dispatcher->pool, role, -1);
 }
 
+void dispatcher_set_role(struct dispatcher *dispatcher, enum role role)
+{
+    unsigned slot = atomic_exchange_explicit(&dispatcher->slot, role, memory_order_seq_cst);
+    if (slot & SLOT_LOST)
+        pool_count_blocked(dispatcher->pool, slot % SLOT_LOST, -1);
+}
+
+/* Its own thread, or the monitor. */
+static void leave_compute_slot(struct dispatcher *dispatcher)
+{
+    if (atomic_exchange_explicit(&dispatcher->has_compute_slot, false, memory_order_seq_cst))
+        pool_leave_compute_slot(dispatcher->pool);
+}
+
+void dispatcher_set_blocked(struct dispatcher *dispatcher, enum role role, bool is_blocked)
+{
+    unsigned was = is_blocked ? role : role | SLOT_LOST;
+    if (atomic_load_explicit(&dispatcher->slot, memory_order_relaxed) != was ||
+        !atomic_compare_exchange_strong_explicit(&dispatcher->slot, &was, was ^ SLOT_LOST,
+                                                 memory_order_seq_cst, memory_order_relaxed))
+        return;
+    /* Or it would be replaced twice. */
+    if (is_blocked)
+        leave_compute_slot(dispatcher);
+    pool_count_blocked(dispatcher->pool, role, is_blocked ? 1 : -1);
+}
+
 /* One slice of one stripe. */
 struct slice {
     struct dispatcher *dispatcher;
@@ -435,16 +462,16 @@ static lnw_ns serve_some_stripe(struct dispatcher *dispatcher, enum work_kind ki
 
 static lnw_ns serve_backlog(struct dispatcher *dispatcher, enum work_kind kind, bool is_owed)
 {
-    struct worker_pool *pool = dispatcher->pool;
-    dispatcher->computing_streak = kind == WORK_COMPUTING ? dispatcher->computing_streak + 1 : 0;
-    if (kind != WORK_COMPUTING || !pool_has_compute_slots(pool))
-        return serve_some_stripe(dispatcher, kind, is_owed);
-    if (!pool_take_compute_slot(pool))
+    bool needs_slot = kind == WORK_COMPUTING && pool_has_compute_slots(dispatcher->pool);
+    if (needs_slot && !pool_take_compute_slot(dispatcher->pool))
         return 0;
-    atomic_store_explicit(&dispatcher->has_compute_slot, true, memory_order_relaxed);
+    /* Release: the slot is counted before the monitor can count it out. */
+    if (needs_slot)
+        atomic_store_explicit(&dispatcher->has_compute_slot, true, memory_order_release);
     lnw_ns time = serve_some_stripe(dispatcher, kind, is_owed);
-    atomic_store_explicit(&dispatcher->has_compute_slot, false, memory_order_relaxed);
-    pool_leave_compute_slot(pool);
+    if (needs_slot)
+        leave_compute_slot(dispatcher);
+    dispatcher->computing_streak = kind == WORK_COMPUTING ? dispatcher->computing_streak + time : 0;
     return time;
 }
 
@@ -485,8 +512,7 @@ bool dispatch_await_more(struct dispatcher *dispatcher)
         lnw_ns until = dispatcher->now + SPIN;
         /* One spinner is enough. */
         while (dispatcher->now < until && !pool_has(pool, WORK_NEW) &&
-               !pool_has(pool, WORK_TIMERS) &&
-               atomic_load_explicit(&pool->slots[ROLE_JOBS].searching, memory_order_relaxed) == 1) {
+               !pool_has(pool, WORK_TIMERS) && pool_searchers(pool, ROLE_JOBS) == 1) {
             cpu_relax();
             dispatcher->now = dispatcher->busy_since = clock_now();
         }

@@ -22,7 +22,7 @@ struct dispatcher {
     enum role role;
     unsigned next_stripe[WORK_KINDS];
     lnw_ns credit[WORK_BACKLOG]; /* how long each kind may still keep the next ones waiting */
-    unsigned computing_streak;
+    lnw_ns computing_streak;     /* in WORK_COMPUTING, since it last served WORK_BACKLOG */
     lnw_ns now, busy_since;
 
     /* The mean time between jobs as they come, which tells a stream from a trickle. */
@@ -33,8 +33,7 @@ struct dispatcher {
     /* For the monitor. */
     _Atomic(unsigned) slot; /* its role, or ROLE_NONE; and SLOT_LOST, which the monitor sets */
     _Atomic(struct stripe *) serving; /* written under that stripe's lock */
-    _Atomic(enum role)
-        searches_for; /* or ROLE_NONE; the monitor clears it if the worker is stuck */
+    _Atomic(enum role) searches_for;  /* or ROLE_NONE; the monitor clears it if the worker stalls */
     _Atomic(bool) may_be_polling, expects_quick_jobs, has_compute_slot;
     _Atomic(uint64_t) slices;
     struct sleep_meter meter;
@@ -63,13 +62,19 @@ bool dispatch_await_more(struct dispatcher *dispatcher);
 /* Its own thread, or the monitor. A wake of the worker pool must follow. */
 void dispatcher_stop_searching(struct dispatcher *dispatcher);
 
+/* Its own thread: shows the role whose slot it holds, and takes back a slot that it had lost. */
+void dispatcher_set_role(struct dispatcher *dispatcher, enum role role);
+
+/* The monitor: gives its slot to others, or back to it, if it still has that role. */
+void dispatcher_set_blocked(struct dispatcher *dispatcher, enum role role, bool is_blocked);
+
 /* Acts on a stripe's deadlines and pokes, and calls the interrupts that are due. */
 void dispatch_interrupts(struct dispatcher *dispatcher, struct stripe *stripe);
 
 /* Without threads: runs the due timers of one key, and nothing else. False if out of memory. */
 bool dispatch_timers_of(struct dispatcher *dispatcher, lnw_key key);
 
-/* The monitor: takes a stripe from a worker that is stuck in a callback while it polls there, so
+/* The monitor: takes a stripe from a worker that has stalled in a callback while it polls there, so
  * that others can serve it. */
 void dispatch_rescue(struct dispatcher *dispatcher);
 

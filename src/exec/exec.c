@@ -130,7 +130,7 @@ static void wake_for_timers(struct worker_pool *pool)
     /* Asked for here, a look costs no wake of this thread. */
     pool_watch(pool);
     pool_wake(pool, ROLE_TIMERS);
-    if (!pool->alarm && atomic_load_explicit(&pool->idle_count, memory_order_relaxed) == 0)
+    if (!pool->alarm && !pool_has_idle_worker(pool))
         event_signal(&pool->batch_wait);
 }
 
@@ -273,7 +273,7 @@ void exec_begin_drive(struct exec *exec, int64_t budget, jmp_buf *after_fork)
     struct worker_pool *pool = exec->shared.worker_pools;
     run_enter(&exec->driver.run, exec->shared.sched, &exec->shared.hooks, after_fork);
     exec->driver.run.budget = budget;
-    atomic_store_explicit(&pool->is_driven, true, memory_order_relaxed);
+    pool_begin_drive(pool);
 }
 
 void exec_drive(struct exec *exec)
@@ -289,8 +289,7 @@ bool exec_has_work(struct exec *exec)
 
 int64_t exec_end_drive(struct exec *exec)
 {
-    /* Seq_cst: the driver takes the place of a searching worker in worker_pool.h's protocol. */
-    atomic_store_explicit(&exec->shared.worker_pools->is_driven, false, memory_order_seq_cst);
+    pool_end_drive(exec->shared.worker_pools);
     run_leave(&exec->driver.run);
     return exec_budget(exec);
 }

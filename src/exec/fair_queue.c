@@ -128,7 +128,7 @@ static void add_batch_time(struct fair_queue *queue, const struct flow *flow, ln
     *total = (int32_t)MIN_OF(*total + time, INT32_MAX);
 }
 
-struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now, bool has_room_to_sleep)
+struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now, bool takes_slow_kinds)
 {
     for (int i = 0; i < OVERFLOWS_PER_TAKE && fair_has_new(queue); i++) {
         if (list_is_empty(&queue->batch))
@@ -136,7 +136,7 @@ struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now, bool has_room_t
         struct flow *flow = take_first(queue, &queue->batch);
         bool has_time =
             now - queue->batch_began <= LONGEST_BATCH || queue->batch_time[flow->kind] < KIND_SHARE;
-        if (has_time && (has_room_to_sleep || !(queue->sleeping_kinds >> flow->kind & 1))) {
+        if (has_time && (takes_slow_kinds || !(queue->slow_kinds >> flow->kind & 1))) {
             flow->batch = queue->batch_number;
             add_batch_time(queue, flow, KIND_SHARE);
             return flow;
@@ -206,7 +206,7 @@ static void classify(struct fair_queue *queue, struct flow *flow, enum turn_usag
     flow->node.time = MAX_OF(present_for(queue, flow) + debt, 1);
 }
 
-/* Or a quick job that has overflowed would wait for a long turn for each one ahead of it. */
+/* After a long turn the overflows get as much time, so that many quick jobs can pass at once. */
 static void credit_overflows(struct fair_queue *queue, const struct flow *flow, lnw_ns time)
 {
     bool has_overflowed = flow->node.time == 0 && !flow->batch;
@@ -224,9 +224,10 @@ void fair_charge(struct fair_queue *queue, struct flow *flow, lnw_ns time, enum 
     credit_overflows(queue, flow, time);
     if (flow->node.time == 0 && usage != TURN_UNKNOWN) {
         uint64_t kind = UINT64_C(1) << flow->kind;
-        queue->computing_kinds &= ~kind;
-        queue->sleeping_kinds &= ~kind;
-        *(usage == TURN_SLEPT ? &queue->sleeping_kinds : &queue->computing_kinds) |= kind;
+        bool is_slow = usage == TURN_SLEPT || time >= KIND_SHARE;
+        queue->computing_kinds =
+            (queue->computing_kinds & ~kind) | (usage == TURN_COMPUTED ? kind : 0);
+        queue->slow_kinds = (queue->slow_kinds & ~kind) | (is_slow ? kind : 0);
     }
     add_time(queue, flow, time);
     classify(queue, flow, usage);

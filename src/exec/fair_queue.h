@@ -28,10 +28,10 @@ struct flow {
     struct calendar_node node; /* its time is the flow's virtual time */
     bool in_calendar : 1;
     unsigned computes : 2; /* the turns that it may still sleep in before it is common again */
-    uint8_t kind;     /* its owner sets it below FLOW_KINDS; flows of a kind take about as long */
-    uint8_t batch;    /* the one that its turn in progress came from, or 0 */
-    uint8_t credit;   /* quanta by which it was behind the calendar, which has no past */
-    uint32_t backlog; /* the jobs in a lane's line; for the statistics */
+    uint8_t kind;   /* its owner sets it below FLOW_KINDS; flows of a kind take about as long */
+    uint8_t batch;  /* the one that its turn in progress came from, or 0 */
+    uint8_t credit; /* quanta by which it was behind the calendar, which has no past */
+    uint32_t jobs;  /* its owner's, in room that would be padding */
 };
 
 /* The flows of one class that have had a turn. Its overflows together take turns with them. */
@@ -55,8 +55,8 @@ struct fair_queue {
 
     /* One for each kind, and the last for untimed flows. They take turns. */
     struct list overflows[FLOW_KINDS + 1];
-    uint64_t overflowing;                     /* a bit for each that may have a flow */
-    uint64_t computing_kinds, sleeping_kinds; /* as the latest new flow of each did */
+    uint64_t overflowing;                 /* a bit for each that may have a flow */
+    uint64_t computing_kinds, slow_kinds; /* as the latest new flow of each did */
 
     struct backlog backlogs[BACKLOG_CLASSES];
 };
@@ -75,9 +75,9 @@ void fair_add_untimed(struct fair_queue *queue, struct flow *flow);
 
 void fair_remove(struct fair_queue *queue, struct flow *flow);
 
-/* Either may return NULL though it has a flow: look again. Without room to sleep, the kinds that
- * sleep overflow. */
-struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now, bool has_room_to_sleep);
+/* Either may return NULL though it has a flow: look again. Slow kinds that the worker does not take
+ * overflow. */
+struct flow *fair_take_new(struct fair_queue *queue, lnw_ns now, bool takes_slow_kinds);
 struct flow *fair_take_backlogged(struct fair_queue *queue, enum backlog_class class);
 
 /* For a flow whose turn has just ended. */

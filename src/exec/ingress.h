@@ -100,6 +100,13 @@ FAST_PATH void ingress_unlock(struct ingress *ingress)
     lock_release(&ingress->admission.lock);
 }
 
+/* Lets a submitter at the lock. False if one has taken it. */
+static inline bool ingress_try_relock(struct ingress *ingress)
+{
+    ingress_unlock(ingress);
+    return ingress_try_lock(ingress);
+}
+
 /* Waits for the calls that are still inside, before it is destroyed. */
 void ingress_await_calls(struct ingress *ingress);
 

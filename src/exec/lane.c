@@ -95,14 +95,14 @@ bool lane_append_job(struct lane_table *table, struct lane *lane, const struct j
 {
     bool is_added = line_append(table, &lane->jobs, job);
     table->jobs += is_added;
-    lane->flow.backlog += is_added;
+    lane->flow.jobs += is_added;
     return is_added;
 }
 
 struct job lane_take_job(struct lane_table *table, struct lane *lane)
 {
     table->jobs--;
-    lane->flow.backlog--;
+    lane->flow.jobs--;
     return line_take(table, &lane->jobs);
 }
 
@@ -145,7 +145,7 @@ void lane_check(const struct lane_table *table, struct lane *lane, uint64_t posi
     uint32_t urgent = has_first && record_is_urgent(&lane->first.record);
     uint64_t length = line_check(&lane->jobs, &urgent);
     ASSERT(lane_find(table, lane->node.key, lane->is_unordered) == lane);
-    ASSERT(urgent == lane->urgent_jobs && length == lane->flow.backlog);
+    ASSERT(urgent == lane->urgent_jobs && length == lane->flow.jobs);
     ASSERT(is_in_run ? lane->is_running : has_first || lane->wait == WAIT_NOTHING);
     ASSERT(has_first || lane->interrupt == INTERRUPT_NONE);
     ASSERT(!flow_is_queued(&lane->flow) || (lane_head(lane) && lane->wait == WAIT_NOTHING));

@@ -11,33 +11,34 @@
 
 /* So that a look at the timers' workers is never far off. */
 enum { SPAWNS_PER_LOOK = 32 };
+enum { MOST_LOOKS_IN_VAIN = 8 };
 
 static struct demand demand_for(struct monitor *monitor, enum role role)
 {
     struct worker_pool *pool = monitor->pool;
     struct shared *shared = monitor->workers->shared;
-    struct demand demand = {
-        .has_work = pool_has_work_for(pool, role),
-        .has_computing_backlog = role == ROLE_JOBS && pool_has(pool, WORK_COMPUTING),
-        .has_no_idle_worker = atomic_load_explicit(&pool->idle_count, memory_order_relaxed) == 0};
+    struct demand demand = {.has_work = pool_has_work_for(pool, role),
+                            .has_computing_backlog =
+                                role == ROLE_JOBS && pool_has(pool, WORK_COMPUTING),
+                            .has_no_idle_worker = !pool_has_idle_worker(pool)};
     for (unsigned i = 0; role == ROLE_JOBS && demand.has_work && i < shared->stripe_count; i++)
         demand.is_urgent |= stripe_has_urgent_work(&shared->stripes[i]);
     return demand;
 }
 
 /* Roughly how many more workers the role's ready work could use. */
-static uint64_t backlog_of(struct monitor *monitor, enum role role)
+static uint64_t waiting_for(struct monitor *monitor, enum role role)
 {
     struct shared *shared = monitor->workers->shared;
-    uint64_t backlog = 0;
+    uint64_t waiting = 0;
     for (unsigned i = 0; i < shared->stripe_count; i++) {
         bool is_ready = false;
         for (enum work_kind kind = 0; kind < WORK_KINDS; kind++)
             is_ready |= role_for(kind) == role && pool_is_ready(monitor->pool, kind, i);
-        uint64_t own = stripe_backlog(&shared->stripes[i], role);
-        backlog += is_ready ? MAX_OF(own, 1) : 0;
+        uint64_t own = stripe_waiting(&shared->stripes[i], role);
+        waiting += is_ready ? MAX_OF(own, 1) : 0;
     }
-    return backlog;
+    return waiting;
 }
 
 /* A worker that has been in one slice since the last look is no searcher, and must not go on hiding
@@ -48,25 +49,14 @@ static void rescue_stripes(struct monitor *monitor)
         struct worker *worker = workers_at(monitor->workers, i);
         struct dispatcher *dispatcher = &worker->dispatcher;
         uint64_t slices = counter_read(&dispatcher->slices);
-        bool is_stuck = slices == worker->slices_seen &&
-                        atomic_load_explicit(&dispatcher->serving, memory_order_relaxed);
+        bool is_stalled = slices == worker->slices_seen &&
+                          atomic_load_explicit(&dispatcher->serving, memory_order_relaxed);
         worker->slices_seen = slices;
-        if (is_stuck)
+        if (is_stalled)
             dispatcher_stop_searching(dispatcher);
-        if (is_stuck && atomic_load_explicit(&dispatcher->may_be_polling, memory_order_relaxed))
+        if (is_stalled && atomic_load_explicit(&dispatcher->may_be_polling, memory_order_relaxed))
             dispatch_rescue(dispatcher);
     }
-}
-
-static void set_blocked(struct worker *worker, enum role role, bool is_blocked)
-{
-    _Atomic(unsigned) *slot = &worker->dispatcher.slot;
-    unsigned was = is_blocked ? role : role | SLOT_LOST;
-    if (atomic_load_explicit(slot, memory_order_relaxed) == was &&
-        atomic_compare_exchange_strong_explicit(slot, &was, was ^ SLOT_LOST, memory_order_seq_cst,
-                                                memory_order_relaxed))
-        atomic_fetch_add_explicit(&worker->dispatcher.pool->slots[role].blocked,
-                                  is_blocked ? 1 : -1, memory_order_seq_cst);
 }
 
 /* A flood can fill the scheduler before a sleeper counts as blocked, so then sleep is enough. */
@@ -96,7 +86,7 @@ static void observe(struct monitor *monitor, struct worker *worker, enum role ro
         sample.state = THREAD_UNKNOWN;
     bool was_blocked = history->blocked;
     policy_observe(&monitor->policies[role], history, &sample, now);
-    set_blocked(worker, role, history->blocked);
+    dispatcher_set_blocked(dispatcher, role, history->blocked);
     if (policy_is_in_long_callback(history))
         dispatch_note_long_job(dispatcher);
     if (!history->asleep || history->blocked != was_blocked)
@@ -114,13 +104,15 @@ static void fill_slots(struct monitor *monitor, enum role role, bool is_takeover
     if (free_slots <= 0)
         return;
     bool has_sent = pool_wake_idle(monitor->pool, role);
-    int coming = (int)atomic_load_explicit(&workers->live, memory_order_relaxed);
-    for (enum role any = 0; any < ROLES; any++)
-        coming -= atomic_load_explicit(&monitor->pool->slots[any].active, memory_order_seq_cst);
-    uint64_t backlog = backlog_of(monitor, role);
+    int coming = (int)atomic_load_explicit(&workers->live, memory_order_relaxed) -
+                 pool_all_active(monitor->pool);
+    /* A worker whose waker has been preempted may be long in coming. */
+    if (role == ROLE_TIMERS && !has_sent && ++monitor->looks_in_vain % MOST_LOOKS_IN_VAIN == 0)
+        coming = 0;
+    uint64_t waiting = waiting_for(monitor, role);
     /* Read after the workers, so that one which takes a slot meanwhile is not missed by both. */
     free_slots = pool_free_slots(monitor->pool, role);
-    int wanted = (int)MIN_OF((uint64_t)MAX_OF(free_slots, 0), backlog) - MAX_OF(coming, 0);
+    int wanted = (int)MIN_OF((uint64_t)MAX_OF(free_slots, 0), waiting) - MAX_OF(coming, 0);
     for (int i = 0; i < MIN_OF(wanted, SPAWNS_PER_LOOK) && workers_spawn(workers); i++)
         has_sent = true;
     counter_add(&monitor->takeovers, has_sent && is_takeover);
@@ -130,14 +122,15 @@ static void fill_slots(struct monitor *monitor, enum role role, bool is_takeover
 static lnw_ns decide(struct monitor *monitor, enum role role, struct demand demand, lnw_ns now)
 {
     struct worker_settings settings = workers_settings(monitor->workers);
-    struct slots *slots = &monitor->pool->slots[role];
-    struct policy_settings limits = {
-        (int)settings.base, atomic_load_explicit(&slots->most, memory_order_relaxed),
-        monitor->workers->shared->cpus, settings.cpu_low, settings.cpu_high};
+    struct policy_settings limits = {(int)settings.base, pool_most(monitor->pool, role),
+                                     monitor->workers->shared->cpus, settings.cpu_low,
+                                     settings.cpu_high};
     struct decision decision = policy_decide(&monitor->policies[role], &limits, demand, now);
     pool_set_slots(monitor->pool, role, decision.slots, decision.spare);
     if (role == ROLE_JOBS)
         pool_set_compute_slots(monitor->pool, decision.compute_slots);
+    else if (!demand.has_work)
+        monitor->looks_in_vain = 0;
     if (decision.wants_workers)
         fill_slots(monitor, role, decision.is_takeover);
     return decision.pause;
@@ -194,29 +187,19 @@ static lnw_ns look(struct monitor *monitor)
     return MIN_OF(pause, for_jobs);
 }
 
-/* monitor: clear `watched`;             read the slots and the ready sets
- * others:  take a slot, or mark ready;  read `watched`
- * All are seq_cst, so either this sees the work or the other asks for a look. */
-static void stop_watching(struct worker_pool *pool, int known_holders)
-{
-    atomic_store_explicit(&pool->watched, false, memory_order_seq_cst);
-    if (pool_all_holders(pool) > known_holders || pool_has_any_work(pool))
-        pool_watch(pool);
-}
-
 lnw_ns monitor_check(struct monitor *monitor, lnw_ns now)
 {
     struct worker_pool *pool = monitor->pool;
-    if (!pool || !atomic_load_explicit(&pool->watched, memory_order_seq_cst) ||
+    if (!pool || !pool_is_watched(pool) ||
         atomic_load_explicit(&monitor->is_awake, memory_order_seq_cst))
         return LNW_NEVER;
-    lnw_ns look_at = atomic_load_explicit(&pool->look_at, memory_order_seq_cst);
+    lnw_ns look_at = pool_look_at(pool);
     if (now < look_at)
         return look_at;
     if (pool_all_holders(pool) > 0 || pool_has_any_work(pool))
         event_signal(&monitor->workers->for_monitor);
     else
-        stop_watching(pool, 0);
+        pool_stop_watching(pool, 0);
     return LNW_NEVER;
 }
 
@@ -230,14 +213,14 @@ static void *monitor_main(void *self)
         if (atomic_load_explicit(&workers->is_halting, memory_order_relaxed))
             return NULL;
         atomic_store_explicit(&monitor->is_awake, true, memory_order_seq_cst);
-        atomic_store_explicit(&monitor->pool->watched, true, memory_order_seq_cst);
+        pool_start_watching(monitor->pool);
         if (atomic_load_explicit(&workers->exiting, memory_order_relaxed) > 0)
             workers_reap(workers);
         lnw_ns pause = look(monitor);
         if (pause == LNW_NEVER) {
             int hogs = monitor->policies[ROLE_TIMERS].hogs + monitor->policies[ROLE_JOBS].hogs;
             atomic_store_explicit(&monitor->is_awake, false, memory_order_seq_cst);
-            stop_watching(monitor->pool, hogs);
+            pool_stop_watching(monitor->pool, hogs);
             pause = hogs > 0 ? HOG_PAUSE : LNW_NEVER;
         }
         if (atomic_load_explicit(&workers->exiting, memory_order_relaxed) > 0)

@@ -1,6 +1,6 @@
 /* The monitor thread: samples the workers, asks the policy how many may run, and starts them.
  *
- * It sleeps unless something may be stuck. Whoever activates a worker, or declines to, has the
+ * It sleeps unless something may have stalled. Whoever activates a worker, or declines to, has the
  * timer thread take a look a moment later, and only that look wakes the monitor. */
 #ifndef EXEC_MONITOR_H
 #define EXEC_MONITOR_H
@@ -20,6 +20,7 @@ struct monitor {
     /* Its own thread. */
     struct policy policies[ROLES];
     lnw_ns dated_at;
+    unsigned looks_in_vain; /* at which timers waited, and no worker was idle */
 };
 
 /* `monitor` is zeroed. Pinned workers have none. */

@@ -214,13 +214,15 @@ bool pick_in_order(struct pick *pick)
            take_flow(pick, run_queue_take_any(queue, pick->now));
 }
 
+/* A worker that leaves a compute slot for a slow job is replaced at once. If it took those too, a
+ * stream of new keys would get a thread each. */
 bool pick_new(struct pick *pick)
 {
     struct run_queue *queue = &pick->run->stripe->run_queue;
     return deal_for_urgent(pick) && (!run_queue_dealing_goes_next(queue) || pick_deal(pick)) &&
-           take_flow(pick,
-                     run_queue_take_new(queue, pick->now,
-                                        pool_has_room_to_sleep(stripe_pool(pick->run->stripe))));
+           take_flow(pick, run_queue_take_new(
+                               queue, pick->now,
+                               !pool_is_only_for_computing(stripe_pool(pick->run->stripe))));
 }
 
 bool pick_backlogged(struct pick *pick, enum backlog_class class)

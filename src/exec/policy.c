@@ -21,7 +21,7 @@
 
 /* Observing a worker. */
 
-static bool is_stuck(const struct worker_history *history, const struct worker_sample *sample)
+static bool is_stalled(const struct worker_history *history, const struct worker_sample *sample)
 {
     return sample->step % 2 && sample->step == history->step;
 }
@@ -37,7 +37,7 @@ static double cpu_share(const struct worker_history *history, const struct worke
 bool policy_wants_cpu(const struct worker_history *history, const struct worker_sample *sample,
                       struct demand demand, lnw_ns now)
 {
-    if (!is_stuck(history, sample))
+    if (!is_stalled(history, sample))
         return demand.has_work || demand.has_computing_backlog;
     if (history->blocked)
         return now - history->cpu_at >= BLOCKED_RECHECK;
@@ -49,25 +49,25 @@ bool policy_wants_cpu(const struct worker_history *history, const struct worker_
 bool policy_wants_state(const struct worker_history *history, const struct worker_sample *sample,
                         lnw_ns now)
 {
-    return sample->cpu && is_stuck(history, sample) && !history->asleep &&
+    return sample->cpu && is_stalled(history, sample) && !history->asleep &&
            cpu_share(history, sample, now) < LEAST_RUNNING_SHARE;
 }
 
 static void update_history(struct worker_history *history, const struct worker_sample *sample,
                            double share, lnw_ns patience, lnw_ns now)
 {
-    bool stuck = is_stuck(history, sample);
-    if (!stuck || (sample->cpu && sample->cpu != history->cpu))
+    bool stalled = is_stalled(history, sample);
+    if (!stalled || (sample->cpu && sample->cpu != history->cpu))
         history->silent_since = now;
-    if (!stuck)
+    if (!stalled)
         history->step_since = now;
-    bool was_read_in_step = stuck && history->cpu_at >= history->step_since && sample->cpu;
+    bool was_read_in_step = stalled && history->cpu_at >= history->step_since && sample->cpu;
     history->computed =
-        !stuck ? 0 : history->computed + (was_read_in_step ? sample->cpu - history->cpu : 0);
+        !stalled ? 0 : history->computed + (was_read_in_step ? sample->cpu - history->cpu : 0);
     lnw_ns silence = now - history->silent_since;
     bool seems_asleep = sample->state == THREAD_ASLEEP ||
                         (sample->state == THREAD_UNKNOWN && sample->cpu && silence >= patience);
-    bool runs = !stuck || share >= LEAST_RUNNING_SHARE;
+    bool runs = !stalled || share >= LEAST_RUNNING_SHARE;
     history->asleep = !runs && (history->asleep || seems_asleep);
     history->blocked = history->asleep && (history->blocked || silence >= BLOCKED_AFTER);
     history->step = sample->step;
@@ -88,7 +88,7 @@ void policy_observe(struct policy *policy, struct worker_history *history,
                     const struct worker_sample *sample, lnw_ns now)
 {
     struct census *census = &policy->census;
-    bool stuck = is_stuck(history, sample);
+    bool stalled = is_stalled(history, sample);
     double share = cpu_share(history, sample, now);
     bool was_read = sample->cpu && history->cpu_at;
     uint64_t sleeps_ended = sample->sleeps_ended - history->sleeps_ended;
@@ -100,11 +100,11 @@ void policy_observe(struct policy *policy, struct worker_history *history,
     bool sleeps = history->asleep || (sample->habit == HABIT_SLEEPS && share < 0.9 &&
                                       sample->state != THREAD_RUNNABLE);
     census->used += share;
-    census->computing.asleep += sample->has_compute_slot && history->asleep;
+    census->computing.asleep += sample->has_compute_slot && history->asleep && !history->blocked;
     if (sample->has_compute_slot && !history->asleep) {
         census->computing.awake++;
         census->computing.hogs += is_hog;
-        census->computing.napping += sleeps || sleeps_ended > 0 ? 1 - share : 0;
+        census->computing.sleeping += sleeps || sleeps_ended > 0 ? 1 - share : 0;
         return;
     }
     if (history->blocked) {
@@ -113,11 +113,11 @@ void policy_observe(struct policy *policy, struct worker_history *history,
             now - history->silent_since >= climber_longest_usual_sleep(&policy->climber);
         return;
     }
-    bool is_silent = !sleeps && stuck && was_read && share < LEAST_RUNNING_SHARE &&
+    bool is_silent = !sleeps && stalled && was_read && share < LEAST_RUNNING_SHARE &&
                      sample->state == THREAD_UNKNOWN;
     bool wants_cpu = sample->state == THREAD_RUNNABLE || sample->habit == HABIT_COMPUTES;
     census->holders++;
-    census->stuck += stuck;
+    census->stalled += stalled;
     census->asleep += history->asleep;
     census->silent += is_silent;
     census->sleeping += sleeps ? 1 - share : 0;
@@ -138,7 +138,7 @@ void policy_observe_idle(struct policy *policy, struct worker_history *history,
 
 /* So many threads beyond `workers` need not prove their worth. */
 enum { FREE_THREADS = 4 };
-enum { CROWD_HELPERS = 2 };
+enum { OVERSHOOT_HELPERS = 2 };
 
 static int usable_cpus(const struct policy_settings *settings)
 {
@@ -223,12 +223,12 @@ static int compute_slots(struct policy *policy, const struct policy_settings *se
         policy->slept_at = now;
     if (!policy->slept_at || now - policy->slept_at >= SLEEP_FORGOTTEN_AFTER)
         return 0;
-    /* A worker that waits for a CPU can pass for one that naps. Those that replace the
-     * nappers nap too, for less than half of their time. */
+    /* A worker that waits for a CPU can pass for one that sleeps. The factor allows for the sleep
+     * of the replacements, which is under half of their time. */
     bool has_idle_cpu = census->used < FULL_LOAD * usable_cpus(settings);
-    policy->usual_napping +=
-        ((has_idle_cpu ? 2 * census->computing.napping : 0) - policy->usual_napping) / 8;
-    int helpers = (int)(policy->usual_napping + 0.8) + census->computing.hogs;
+    policy->usual_compute_sleep +=
+        ((has_idle_cpu ? 2 * census->computing.sleeping : 0) - policy->usual_compute_sleep) / 8;
+    int helpers = (int)(policy->usual_compute_sleep + 0.8) + census->computing.hogs;
     return settings->workers + census->computing.asleep + MIN_OF(helpers, settings->workers);
 }
 
@@ -237,15 +237,17 @@ static int spare_slots(struct policy *policy, const struct policy_settings *sett
                        struct demand demand, int slots)
 {
     const struct census *census = &policy->census;
-    int awake = all_holders(census) - (int)(census->sleeping + policy->usual_napping / 2 + 0.5);
+    int awake =
+        all_holders(census) - (int)(census->sleeping + policy->usual_compute_sleep / 2 + 0.5);
     /* Slots that were meant for sleepers can let in a crowd that computes. */
     int newcomers = MAX_OF(awake - policy->awake - (policy->spare > 0), 0);
-    policy->crowd = MIN_OF(policy->crowd + newcomers, awake);
+    policy->overshoot = MIN_OF(policy->overshoot + newcomers, awake);
     policy->awake = awake;
-    int most_awake = policy->crowd > 2 * settings->workers ? policy->crowd + CROWD_HELPERS
-                                                           : 2 * settings->workers;
+    int most_awake = policy->overshoot > 2 * settings->workers
+                         ? policy->overshoot + OVERSHOOT_HELPERS
+                         : 2 * settings->workers;
     /* Workers beyond the slots leave as they finish. */
-    bool none_will = census->stuck == census->holders || census->holders > slots;
+    bool none_will = census->stalled == census->holders || census->holders > slots;
     return none_will && awake < most_awake + demand.is_urgent
                ? MAX_OF(census->holders + 1 - slots, 0)
                : 0;
@@ -270,13 +272,13 @@ struct decision policy_decide(struct policy *policy, const struct policy_setting
     /* Quick callbacks keep the CPUs busy with the workers that they have, and wake their own. */
     bool has_idle_cpu = cpu_load(census, settings) < settings->cpu_high;
     decision.wants_workers =
-        demand.has_work && (census->stuck > 0 || census->holders == 0 ||
+        demand.has_work && (census->stalled > 0 || census->holders == 0 ||
                             demand.has_no_idle_worker || (has_idle_cpu && census->sleeping >= 0.5));
     bool may_grow = demand.has_work && has_idle_cpu && policy->climber.phase != CLIMB_HOLD &&
-                    (census->stuck > 0 || census->sleeps_ended > 0 || census->busy < 0.5);
+                    (census->stalled > 0 || census->sleeps_ended > 0 || census->busy < 0.5);
     decision.pause = pause_after(census, settings, demand, may_grow);
     decision.is_takeover =
-        census->stuck == census->holders && census->holders + census->blocked > 0;
+        census->stalled == census->holders && census->holders + census->blocked > 0;
     policy->cpu_wait = KERNEL_SLICE * (policy->awake + census->silent / 2) / settings->cpus;
     policy->silent = census->silent;
     policy->hogs = all_hogs(census);

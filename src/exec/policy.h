@@ -49,11 +49,11 @@ struct worker_history {
 /* The workers as of one look. */
 struct census {
     int holders;      /* all but the blocked */
-    int stuck;        /* holders in the same callback as at the look before */
-    int asleep;       /* stuck, and known to sleep */
-    int silent;       /* stuck and not running, and the kernel has not said why */
-    int long_running; /* stuck, and seen to compute in this callback */
-    int hogs;         /* stuck, and computing for a very long time */
+    int stalled;      /* holders in the same callback as at the look before */
+    int asleep;       /* stalled, and known to sleep */
+    int silent;       /* stalled and not running, and the kernel has not said why */
+    int long_running; /* stalled, and seen to compute in this callback */
+    int hogs;         /* stalled, and computing for a very long time */
     int blocked;      /* asleep for so long that they have lost their slots */
     int hung;         /* blocked for far longer than other callbacks take */
     double busy;      /* CPUs that they use, or wait for */
@@ -64,7 +64,7 @@ struct census {
     /* The workers in compute slots. Those that are awake are in no count above but `used`. */
     struct {
         int awake, hogs, asleep;
-        double napping; /* the awake ones' worth of sleep */
+        double sleeping; /* the awake ones' worth of sleep */
     } computing;
 };
 
@@ -74,12 +74,12 @@ struct policy {
     struct census census;
     struct climber climber;
     double usual_load; /* over the last few looks */
-    double usual_napping;
+    double usual_compute_sleep;
 
     /* As of the last decision. */
     int slots, spare, hogs, awake, silent;
     lnw_ns cpu_wait; /* how long a worker may have to wait for a CPU */
-    int crowd;       /* those of the awake workers that did not come in by spare slots */
+    int overshoot;   /* those of the awake workers that did not come in by spare slots */
 };
 
 /* What is ready for the role, as of a look. */
@@ -93,7 +93,7 @@ struct demand {
 struct decision {
     int slots, spare, compute_slots;
     bool wants_workers; /* the free slots should be filled now */
-    bool is_takeover;   /* because every worker is stuck */
+    bool is_takeover;   /* because every worker is stalled */
     lnw_ns pause;       /* until the next look; LNW_NEVER if none is needed until work waits */
 };
 

@@ -154,11 +154,11 @@ bool run_queue_dealing_goes_next(const struct run_queue *queue)
            !(fair_has_new(&queue->fair) || run_queue_has_urgent(queue));
 }
 
-struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now, bool has_room_to_sleep)
+struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now, bool takes_slow_kinds)
 {
     queue->deal_pause = queue->ingress.taken + MOVES_PER_HOLD + (uint64_t)queue->pace.cost;
     struct flow *urgent = run_queue_take_urgent(queue);
-    return urgent ? urgent : fair_take_new(&queue->fair, now, has_room_to_sleep);
+    return urgent ? urgent : fair_take_new(&queue->fair, now, takes_slow_kinds);
 }
 
 struct flow *run_queue_take_backlogged(struct run_queue *queue, enum backlog_class class)

@@ -202,7 +202,7 @@ struct flow *run_queue_take_any(struct run_queue *queue, lnw_ns now);
 
 /* Once they are slow, dealing takes turns with the new flows. */
 bool run_queue_dealing_goes_next(const struct run_queue *queue);
-struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now, bool has_room_to_sleep);
+struct flow *run_queue_take_new(struct run_queue *queue, lnw_ns now, bool takes_slow_kinds);
 
 struct flow *run_queue_take_backlogged(struct run_queue *queue, enum backlog_class class);
 

@@ -240,7 +240,7 @@ static void charge(struct service *service, enum turn_usage usage)
         service->time = MIN_OF(service->time, REPLACED_CHARGE);
     /* Where the pool has no workers to spare, all keys share one backlog. */
     pick_charge(&service->pick, service->time,
-                pool_separates_computing(stripe_pool(stripe)) ? usage : TURN_SLEPT);
+                pool_separates_computing(stripe_pool(stripe)) ? usage : TURN_UNKNOWN);
     /* A key that feeds itself is not idle, so its next job must find the lane. */
     if (run->has_submitted && run->lane && !run->lane->jobs.last &&
         run_queue_is_slow(&stripe->run_queue)) {

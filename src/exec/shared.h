@@ -6,8 +6,8 @@
 #include "exec/task_tally.h"
 #include "util/admission.h"
 
-/* Submitters, the timer thread and workers each grow pools of their own, so that none waits for
- * another that was preempted while a pool grew. */
+/* Submitters, the timer thread and workers each get nodes from pools of their own, so that none
+ * waits for a pool that another was preempted in. */
 enum exec_pool {
     POOL_OF_JOB_SEGMENTS,
     POOL_OF_EXTRAS,

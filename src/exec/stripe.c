@@ -214,7 +214,7 @@ static void advertise_timers(struct stripe *stripe)
                    (!stripe->is_out_of_memory && due_timers_has_unread(timers));
     if (has_any && !stripe->poller[ROLE_TIMERS])
         mark_ready(stripe, WORK_TIMERS);
-    publish(&stripe->backlog[ROLE_TIMERS], due_timers_known(timers));
+    publish(&stripe->waiting[ROLE_TIMERS], due_timers_known(timers));
 }
 
 static void advertise_jobs(struct stripe *stripe)
@@ -229,7 +229,7 @@ static void advertise_jobs(struct stripe *stripe)
         else if (pool_is_ready(stripe_pool(stripe), kind, stripe_index(stripe)))
             pool_unmark(stripe_pool(stripe), kind, stripe_index(stripe));
     }
-    publish(&stripe->backlog[ROLE_JOBS],
+    publish(&stripe->waiting[ROLE_JOBS],
             unread + run_queue_flows(queue) + run_queue_unordered_jobs(queue));
     uint64_t served = MIN_OF(run_queue_position(queue), ingress_urgent_until(&stripe->ingress));
     publish(&stripe->urgent_served, run_queue_has_urgent(queue) ? 0 : served);
@@ -299,6 +299,7 @@ bool stripe_maintain_relocking(struct stripe *stripe)
         return true;
     if (stripe->after_unlock)
         stripe_relock(stripe);
+    /* These take the lock back by themselves, and change nothing that a sole holder relies on. */
     free_segments_relocking(stripe, jobs);
     free_segments_relocking(stripe, timers);
     if (stuck_keys_need_maintenance(&stripe->stuck_keys))
@@ -324,7 +325,7 @@ void stripe_reclaim_relocking(struct stripe *stripe)
         ingress_reclaim(ingress, &garbage);
     for (bool may_resize = is_idle; is_locked && may_resize && ingress_is_resizing(ingress);
          may_resize = may_finish_resize(stripe))
-        is_locked = ingress_resize_relocking(ingress, lock_try);
+        is_locked = ingress_resize_relocking(ingress, lock_try) && ingress_try_relock(ingress);
     if (is_locked)
         ingress_unlock(ingress);
     free_garbage(stripe, &garbage);
@@ -459,7 +460,7 @@ void stripe_check(struct stripe *stripe)
     lane_cursor_open(table, &cursor);
     for (struct lane *lane; (lane = lane_cursor_next(table, &cursor)); lanes++) {
         lane_check(table, lane, run_queue_position(&stripe->run_queue));
-        jobs += lane->flow.backlog;
+        jobs += lane->flow.jobs;
         flows += flow_is_queued(&lane->flow) && !lane->is_urgent;
         stuck += lane->is_stuck;
         deadlines += list_is_linked(&lane->deadline.link);

@@ -12,7 +12,7 @@
  *
  * The invariant: work that can run is marked ready in the worker pool, unless a worker polls for it
  * or a submitter is about to mark it. A worker polls only while callbacks are quick, and the
- * monitor dismisses one that gets stuck. */
+ * monitor dismisses one that stalls. */
 #ifndef EXEC_STRIPE_H
 #define EXEC_STRIPE_H
 
@@ -48,7 +48,7 @@ struct stripe {
     _Atomic(uint64_t) urgent_served;  /* no urgent job before this position waits for a worker */
     _Atomic(uint64_t) interruptible;  /* attempts */
     _Atomic(uint64_t) owed_jobs;      /* lanes whose timers wait for their job */
-    _Atomic(uint64_t) backlog[ROLES]; /* roughly, as last marked */
+    _Atomic(uint64_t) waiting[ROLES]; /* work for that many more workers, roughly */
     _Atomic(lnw_ns) virtual_time[BACKLOG_CLASSES]; /* for sharing workers between stripes */
 
     /* The lock guards the rest. */
@@ -57,7 +57,7 @@ struct stripe {
     bool is_unsure;        /* a submitter may have missed the last ingress_rearm() */
     unsigned after_unlock;
     struct run *direct;
-    struct run *sole_holder; /* no other has had the lock since this run said so; or NULL */
+    struct run *sole_holder; /* no other has changed the queues since this run said so */
     struct run *poller[ROLES];
     lnw_group *announced_group;
     struct extras *freed_extras;
@@ -201,9 +201,9 @@ static inline bool stripe_has_urgent_work(struct stripe *stripe)
     return ingress_urgent_until(&stripe->ingress) > counter_read(&stripe->urgent_served);
 }
 
-static inline uint64_t stripe_backlog(struct stripe *stripe, enum role role)
+static inline uint64_t stripe_waiting(struct stripe *stripe, enum role role)
 {
-    return counter_read(&stripe->backlog[role]);
+    return counter_read(&stripe->waiting[role]);
 }
 
 static inline lnw_ns stripe_virtual_time(struct stripe *stripe, enum backlog_class class)

@@ -23,7 +23,7 @@ struct submit {
     void *context;
     struct event taken;
     bool is_in_flight; /* it keeps the executor from being freed */
-    bool has_replaced, has_asked_for_key_room;
+    bool has_replaced, has_asked_for_key_room, has_asked_as_stuck;
 
     /* Nodes are got before the lock is taken, and freed after it. */
     struct extras *extras;
@@ -410,9 +410,14 @@ static bool ask_for_room_hook(struct submit *submit, lnw_status refusal)
         stripe_await_unlock(submit->stripe);
         return true;
     }
-    return (refusal == LNW_EFULL || refusal == LNW_ETIMEDOUT) &&
-           backpressure_ask(submit->shared,
-                            submit->attempt.is_stuck ? ROOM_FOR_STUCK_HOOK : ROOM_FOR_HOOK);
+    if (refusal != LNW_EFULL && refusal != LNW_ETIMEDOUT)
+        return false;
+    if (!submit->attempt.is_stuck)
+        return backpressure_ask(submit->shared, ROOM_FOR_HOOK);
+    /* Its key may have recovered before another key's request was made. */
+    bool is_first = !submit->has_asked_as_stuck;
+    submit->has_asked_as_stuck = true;
+    return backpressure_ask(submit->shared, ROOM_FOR_STUCK_HOOK) || is_first;
 }
 
 static lnw_status admit_or_refuse(struct submit *submit)

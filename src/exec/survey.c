@@ -187,7 +187,7 @@ static void visit_lane(struct survey *survey, struct stripe *stripe, struct lane
             seen.key.attempt = is_first ? lane->progress.attempts : 0;
         }
     }
-    seen.key.backlog += lane->flow.backlog;
+    seen.key.backlog += lane->flow.jobs;
     seen.key.state = state_of(lane, is_retrying);
     describe_timers(survey, &lane->timers, &seen);
     record(survey, &seen);

@@ -7,7 +7,7 @@
 #define LOOK_GRAIN LNW_MS(1)
 #define SOONEST_LOOK LNW_US(400)
 
-enum { LONGEST_STREAK = 64 };
+#define LONGEST_STREAK LNW_MS(8)
 
 static int read_count(_Atomic(int) *count)
 {
@@ -40,8 +40,7 @@ static int compute_room(struct worker_pool *pool)
     return slots > 0 && pool_has(pool, WORK_COMPUTING) ? slots - read_count(&pool->computing) : 0;
 }
 
-/* Without compute slots, any worker may take it. */
-static bool has_open_computing(struct worker_pool *pool)
+static bool has_computing_that_needs_no_slot(struct worker_pool *pool)
 {
     return pool_has(pool, WORK_COMPUTING) && !pool_has_compute_slots(pool);
 }
@@ -50,8 +49,8 @@ bool pool_has_work_for(struct worker_pool *pool, enum role role)
 {
     if (role == ROLE_TIMERS)
         return pool_has(pool, WORK_TIMERS);
-    return pool_has(pool, WORK_NEW) || pool_has(pool, WORK_BACKLOG) || has_open_computing(pool) ||
-           compute_room(pool) > 0;
+    return pool_has(pool, WORK_NEW) || pool_has(pool, WORK_BACKLOG) ||
+           has_computing_that_needs_no_slot(pool) || compute_room(pool) > 0;
 }
 
 int pool_holders(struct worker_pool *pool, enum role role)
@@ -59,7 +58,7 @@ int pool_holders(struct worker_pool *pool, enum role role)
     return read_count(&pool->slots[role].active) - read_count(&pool->slots[role].blocked);
 }
 
-static int free_beside(struct worker_pool *pool, enum role role, int active)
+static int slots_left(struct worker_pool *pool, enum role role, int active)
 {
     struct slots *slots = &pool->slots[role];
     int count = read_count(&slots->count) + read_count(&slots->blocked);
@@ -75,7 +74,7 @@ static int free_beside(struct worker_pool *pool, enum role role, int active)
 
 int pool_free_slots(struct worker_pool *pool, enum role role)
 {
-    return free_beside(pool, role, read_count(&pool->slots[role].active));
+    return slots_left(pool, role, read_count(&pool->slots[role].active));
 }
 
 static int common_holders(struct worker_pool *pool)
@@ -89,12 +88,11 @@ static bool may_take_backlog(struct worker_pool *pool)
     return common_holders(pool) <= read_count(&pool->slots[ROLE_JOBS].count);
 }
 
-/* A worker that falls asleep is replaced in its compute slot at once, so that must not go on. */
-bool pool_has_room_to_sleep(struct worker_pool *pool)
+bool pool_is_only_for_computing(struct worker_pool *pool)
 {
     struct slots *slots = &pool->slots[ROLE_JOBS];
-    return LIKELY(!pool_has_compute_slots(pool)) ||
-           common_holders(pool) <= read_count(&slots->count) + read_count(&slots->spare);
+    return UNLIKELY(pool_has_compute_slots(pool)) &&
+           common_holders(pool) > read_count(&slots->count) + read_count(&slots->spare);
 }
 
 bool pool_take_compute_slot(struct worker_pool *pool)
@@ -113,7 +111,7 @@ void pool_leave_compute_slot(struct worker_pool *pool)
 
 /* Without compute slots the two take turns. With them the common backlog has other workers, and
  * gets a slice from this one now and then only if no thread can be had. */
-enum work_kind pool_choose_backlog(struct worker_pool *pool, unsigned computing_streak)
+enum work_kind pool_choose_backlog(struct worker_pool *pool, lnw_ns computing_streak)
 {
     if (!pool_has_backlog(pool))
         return WORK_KINDS;
@@ -122,7 +120,7 @@ enum work_kind pool_choose_backlog(struct worker_pool *pool, unsigned computing_
         return has_common && computing_streak >= LONGEST_STREAK && common_holders(pool) <= 1
                    ? WORK_BACKLOG
                    : WORK_COMPUTING;
-    bool has_computing = has_open_computing(pool) && may_take_backlog(pool);
+    bool has_computing = has_computing_that_needs_no_slot(pool) && may_take_backlog(pool);
     if (has_common && (!has_computing || computing_streak > 0))
         return WORK_BACKLOG;
     return has_computing ? WORK_COMPUTING : WORK_KINDS;
@@ -148,6 +146,7 @@ void pool_set_slots(struct worker_pool *pool, enum role role, int count, int spa
 
 void pool_set_compute_slots(struct worker_pool *pool, int count)
 {
+    count = pool_separates_computing(pool) ? count : 0;
     if (read_count(&pool->compute_slots) != count)
         atomic_store_explicit(&pool->compute_slots, count, memory_order_seq_cst);
 }
@@ -155,7 +154,7 @@ void pool_set_compute_slots(struct worker_pool *pool, int count)
 bool pool_take_slot(struct worker_pool *pool, enum role role)
 {
     _Atomic(int) *active = &pool->slots[role].active;
-    for (int seen = read_count(active); free_beside(pool, role, seen) > 0;)
+    for (int seen = read_count(active); slots_left(pool, role, seen) > 0;)
         if (atomic_compare_exchange_weak_explicit(active, &seen, seen + 1, memory_order_seq_cst,
                                                   memory_order_seq_cst))
             return true;
@@ -165,6 +164,11 @@ bool pool_take_slot(struct worker_pool *pool, enum role role)
 void pool_leave_slot(struct worker_pool *pool, enum role role)
 {
     add_count(&pool->slots[role].active, -1);
+}
+
+void pool_count_blocked(struct worker_pool *pool, enum role role, int change)
+{
+    add_count(&pool->slots[role].blocked, change);
 }
 
 void pool_count_searcher(struct worker_pool *pool, enum role role, int change)
@@ -228,8 +232,25 @@ void pool_watch(struct worker_pool *pool)
         return;
     lnw_ns when = ((clock_now() + SOONEST_LOOK) / LOOK_GRAIN + 1) * LOOK_GRAIN;
     atomic_store_explicit(&pool->look_at, when, memory_order_seq_cst);
-    atomic_store_explicit(&pool->watched, true, memory_order_seq_cst);
+    /* Before the flag too, since others rely on that though this thread may be preempted. */
     timers_wake_by(pool->timers, when);
+    pool_start_watching(pool);
+    timers_wake_by(pool->timers, when);
+}
+
+void pool_start_watching(struct worker_pool *pool)
+{
+    atomic_store_explicit(&pool->watched, true, memory_order_seq_cst);
+}
+
+/* monitor: clear `watched`;             read the slots and the ready sets
+ * others:  take a slot, or mark ready;  read `watched`
+ * All are seq_cst, so either this sees the work or the other asks for a look. */
+void pool_stop_watching(struct worker_pool *pool, int known_holders)
+{
+    atomic_store_explicit(&pool->watched, false, memory_order_seq_cst);
+    if (pool_all_holders(pool) > known_holders || pool_has_any_work(pool))
+        pool_watch(pool);
 }
 
 void pool_wake(struct worker_pool *pool, enum role role)

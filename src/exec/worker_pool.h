@@ -170,13 +170,12 @@ int pool_holders(struct worker_pool *pool, enum role role);
 /* The slots that the role's ready work could take. Negative if there are too many workers. */
 int pool_free_slots(struct worker_pool *pool, enum role role);
 
-/* What a worker for jobs may serve next. */
+/* Whether a worker for jobs is there only for the sake of a compute slot. */
+bool pool_is_only_for_computing(struct worker_pool *pool);
 
-/* Whether it may start a new key that is likely to sleep. */
-bool pool_has_room_to_sleep(struct worker_pool *pool);
-
-/* WORK_KINDS if neither. `computing_streak` is its slices since it served the common one. */
-enum work_kind pool_choose_backlog(struct worker_pool *pool, unsigned computing_streak);
+/* The backlog that a worker for jobs may serve next, or WORK_KINDS. `computing_streak` is its time
+ * in WORK_COMPUTING since it served the other. */
+enum work_kind pool_choose_backlog(struct worker_pool *pool, lnw_ns computing_streak);
 
 static inline bool pool_has_compute_slots(struct worker_pool *pool)
 {
@@ -192,6 +191,7 @@ void pool_configure(struct worker_pool *pool, int base, int most, int timer_rese
 
 /* The monitor's decision. */
 void pool_set_slots(struct worker_pool *pool, enum role role, int count, int spare);
+/* None, unless the pool separates the keys that compute. */
 void pool_set_compute_slots(struct worker_pool *pool, int count);
 
 /* Restores the invariant. It may make a system call. */
@@ -203,6 +203,35 @@ bool pool_wake_idle(struct worker_pool *pool, enum role role);
 
 /* Sees that the monitor comes if the workers are still busy in a moment. */
 void pool_watch(struct worker_pool *pool);
+
+/* The monitor's side of that, and the timer thread's. */
+
+static inline bool pool_is_watched(struct worker_pool *pool)
+{
+    return atomic_load_explicit(&pool->watched, memory_order_seq_cst);
+}
+
+static inline lnw_ns pool_look_at(struct worker_pool *pool)
+{
+    return atomic_load_explicit(&pool->look_at, memory_order_seq_cst);
+}
+
+void pool_start_watching(struct worker_pool *pool);
+/* It watches again if there is work, or if more workers than these hold a slot. */
+void pool_stop_watching(struct worker_pool *pool, int known_holders);
+
+void pool_count_blocked(struct worker_pool *pool, enum role role, int change);
+
+static inline void pool_begin_drive(struct worker_pool *pool)
+{
+    atomic_store_explicit(&pool->is_driven, true, memory_order_relaxed);
+}
+
+static inline void pool_end_drive(struct worker_pool *pool)
+{
+    /* Seq_cst: the driver takes the place of a searching worker. */
+    atomic_store_explicit(&pool->is_driven, false, memory_order_seq_cst);
+}
 
 /* A worker's steps. After one that leaves, it must call pool_wake_all_roles(). */
 
@@ -219,6 +248,29 @@ static inline bool pool_has_any_work(struct worker_pool *pool)
 static inline int pool_all_holders(struct worker_pool *pool)
 {
     return pool_holders(pool, ROLE_TIMERS) + pool_holders(pool, ROLE_JOBS);
+}
+
+static inline int pool_all_active(struct worker_pool *pool)
+{
+    return atomic_load_explicit(&pool->slots[ROLE_TIMERS].active, memory_order_seq_cst) +
+           atomic_load_explicit(&pool->slots[ROLE_JOBS].active, memory_order_seq_cst);
+}
+
+/* Hints. */
+
+static inline bool pool_has_idle_worker(struct worker_pool *pool)
+{
+    return atomic_load_explicit(&pool->idle_count, memory_order_relaxed) > 0;
+}
+
+static inline int pool_searchers(struct worker_pool *pool, enum role role)
+{
+    return atomic_load_explicit(&pool->slots[role].searching, memory_order_relaxed);
+}
+
+static inline int pool_most(struct worker_pool *pool, enum role role)
+{
+    return atomic_load_explicit(&pool->slots[role].most, memory_order_relaxed);
 }
 
 #endif

@@ -21,20 +21,11 @@ static bool is_halting(struct workers *workers)
 
 /* A worker's loop. */
 
-/* Also takes back a slot that the monitor gave away. */
-static void set_slot(struct dispatcher *dispatcher, enum role role)
-{
-    unsigned slot = atomic_exchange_explicit(&dispatcher->slot, role, memory_order_seq_cst);
-    if (slot & SLOT_LOST)
-        atomic_fetch_sub_explicit(&dispatcher->pool->slots[slot % SLOT_LOST].blocked, 1,
-                                  memory_order_seq_cst);
-}
-
 static bool must_leave(struct worker *worker)
 {
     struct dispatcher *dispatcher = &worker->dispatcher;
     if (UNLIKELY(atomic_load_explicit(&dispatcher->slot, memory_order_relaxed) & SLOT_LOST))
-        set_slot(dispatcher, dispatcher->role);
+        dispatcher_set_role(dispatcher, dispatcher->role);
     return pool_free_slots(dispatcher->pool, dispatcher->role) < 0 ||
            read_count(&worker->workers->excess) > 0;
 }
@@ -46,7 +37,7 @@ static bool jobs_need_this_worker(struct dispatcher *dispatcher)
     return dispatcher->role == ROLE_TIMERS &&
            dispatcher->now - dispatcher->busy_since > LNW_MS(1) &&
            pool_has_work_for(pool, ROLE_JOBS) && pool_holders(pool, ROLE_JOBS) == 0 &&
-           atomic_load_explicit(&pool->idle_count, memory_order_relaxed) == 0;
+           !pool_has_idle_worker(pool);
 }
 
 static void take_job_role(struct dispatcher *dispatcher)
@@ -54,7 +45,7 @@ static void take_job_role(struct dispatcher *dispatcher)
     if (!pool_take_slot(dispatcher->pool, ROLE_JOBS))
         return;
     dispatcher_stop_searching(dispatcher);
-    set_slot(dispatcher, ROLE_JOBS);
+    dispatcher_set_role(dispatcher, ROLE_JOBS);
     pool_leave_slot(dispatcher->pool, ROLE_TIMERS);
     dispatcher->role = ROLE_JOBS;
 }
@@ -63,7 +54,7 @@ static void serve(struct worker *worker)
 {
     struct dispatcher *dispatcher = &worker->dispatcher;
     struct workers *workers = worker->workers;
-    set_slot(dispatcher, dispatcher->role);
+    dispatcher_set_role(dispatcher, dispatcher->role);
     /* Seq_cst, like the slot: the stall reporter sets the one and then reads the other. */
     if (UNLIKELY(atomic_load_explicit(&workers->has_stall_sleeper, memory_order_seq_cst)))
         event_signal(&workers->for_stall_reporter);
@@ -78,7 +69,7 @@ static void serve(struct worker *worker)
         if (UNLIKELY(jobs_need_this_worker(dispatcher)))
             take_job_role(dispatcher);
     }
-    set_slot(dispatcher, ROLE_NONE);
+    dispatcher_set_role(dispatcher, ROLE_NONE);
 }
 
 /* A sleeper's cached nodes would each keep a page from going back to the system. */

@@ -21,13 +21,25 @@ bool event_wait(struct event *event, uint32_t seen, lnw_ns deadline)
     }
 }
 
-void event_signal(struct event *event)
+/* Returns whether someone may be asleep. */
+static bool advance(struct event *event)
 {
     uint32_t word = atomic_load_explicit(&event->word, memory_order_relaxed);
     /* Release: publishes the waiter's condition to event_read() and event_wait(). */
     while (!atomic_compare_exchange_weak_explicit(&event->word, &word, (word | SLEEPER) + 1,
                                                   memory_order_release, memory_order_relaxed))
         cpu_relax();
-    if (word & SLEEPER)
+    return word & SLEEPER;
+}
+
+void event_signal(struct event *event)
+{
+    if (advance(event))
         futex_wake_all(&event->word);
+}
+
+void event_signal_always(struct event *event)
+{
+    advance(event);
+    futex_wake_all(&event->word);
 }

@@ -29,4 +29,7 @@ bool event_wait(struct event *event, uint32_t seen, lnw_ns deadline);
  * signal can be seen, so a waiter may free the event at once. */
 void event_signal(struct event *event);
 
+/* As that, but it does not rely on an earlier signal's system call, which may be still to come. */
+void event_signal_always(struct event *event);
+
 #endif

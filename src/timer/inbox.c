@@ -139,10 +139,13 @@ void inboxes_set_next_wake(struct inboxes *inboxes, lnw_ns next_wake, bool long_
     atomic_store_explicit(&inboxes->long_sleep, long_sleep, memory_order_seq_cst);
 }
 
-/* The next wake is lowered, so that later posters need not wake the loop as well. */
+/* The next wake is lowered, so that later posters need not wake the loop as well. A timer thread is
+ * woken before that too, or it would sleep on for as long as this thread was preempted. */
 void inboxes_wake_loop(struct inboxes *inboxes, lnw_ns when)
 {
     ASSERT_MAY_BLOCK();
+    if (inboxes->time->has_thread)
+        event_signal_always(&inboxes->alarm->event);
     lnw_ns wake = inboxes->time->moves_alarm ? MAX_OF(when, AT_ONCE) : AT_ONCE;
     if (wake == AT_ONCE)
         atomic_store_explicit(&inboxes->long_sleep, false, memory_order_seq_cst);

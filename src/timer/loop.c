@@ -537,6 +537,7 @@ static lnw_ns begin_sleep(struct loop *loop, lnw_ns now, lnw_ns next)
     const struct timebase *time = loop->time;
     alarm_set(loop->inboxes->alarm, next);
     inboxes_set_horizon(loop->inboxes, next);
+    next = MIN_OF(next, atomic_load_explicit(&loop->wake_by, memory_order_relaxed));
     inboxes_set_next_wake(loop->inboxes, next, !time->has_thread || next - now > RELEASE_DELAY);
     race_point();
     lnw_ns wake_by = atomic_load_explicit(&loop->wake_by, memory_order_seq_cst);
@@ -566,6 +567,8 @@ lnw_ns loop_plan_sleep(struct loop *loop, lnw_ns now, lnw_ns latest)
 void loop_wake_by(struct loop *loop, lnw_ns when)
 {
     when = MAX_OF(when, AT_ONCE);
-    if (time_lower(&loop->wake_by, when) && when < inboxes_next_wake(loop->inboxes))
+    time_lower(&loop->wake_by, when);
+    /* Even if an earlier request stands, since its maker may have been preempted. */
+    if (when < inboxes_next_wake(loop->inboxes))
         inboxes_wake_loop(loop->inboxes, when);
 }

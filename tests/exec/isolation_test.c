@@ -1,6 +1,7 @@
 /* What keeps one key's trouble its own. Order and counts are checked, and never a time. */
 #include <pthread.h>
 
+#include "sched/scheduler.h"
 #include "support/steps.h"
 
 static struct gate outage;
@@ -186,6 +187,64 @@ SCENARIO(a_key_that_computes_does_not_queue_behind_a_convoy, THREADED)
     AWAIT(flood_runs == COMPUTATIONS || long_waits > 2);
     is_over = true;
     assert_in_range(long_waits, 0, 2);
+}
+
+static lnw_next compute_until_the_outage(const lnw_call *call, void *arg)
+{
+    if (is_over)
+        return await_the_end_of_the_outage(call, arg);
+    spin_for(LNW_US(200));
+    return lnw_again(0);
+}
+
+/* Or others would take its place twice over. */
+SCENARIO(a_worker_that_blocks_gives_up_its_compute_slot, THREADED)
+{
+    enum { KEYS = 6 };
+    static const lnw_task task = {.run = compute_until_the_outage};
+    START();
+    struct worker_pool *pool = sched->exec.shared.worker_pools;
+    outage = (struct gate){0};
+    is_over = false;
+    block(KEY, 'a');
+    for (lnw_key key = 1000; key < 1000 + KEYS; key++)
+        assert_ok(lnw_submit(sched, key, &task, NULL));
+    AWAIT(pool->computing > 0);
+    is_over = true;
+    AWAIT(stats().blocked_workers == 1 + KEYS);
+    AWAIT(pool->computing == 0);
+    gate_open(&outage);
+}
+
+static lnw_next nap_and_go_on(const lnw_call *call, void *arg)
+{
+    (void)call, (void)arg;
+    sleep_for(LNW_MS(1));
+    convoy_runs++;
+    return is_over ? LNW_DONE : lnw_again(0);
+}
+
+static lnw_next compute_and_go_on(const lnw_call *call, void *duration)
+{
+    compute(call, duration);
+    return is_over ? LNW_DONE : lnw_again(0);
+}
+
+SCENARIO(keys_that_compute_leave_turns_to_sleepers_when_no_worker_can_be_added, THREADED)
+{
+    static const lnw_task sleeper = {.run = nap_and_go_on};
+    static const lnw_task long_computation = {.run = compute_and_go_on};
+    START(.workers = 2, .max_workers = 4);
+    flood_runs = convoy_runs = 0;
+    is_over = false;
+    block(1, 'a');
+    block(2, 'b');
+    for (lnw_key key = 1000; key < 1006; key++)
+        assert_ok(lnw_submit(sched, key, &long_computation, (void *)LNW_MS(10)));
+    assert_ok(lnw_submit(sched, KEY, &sleeper, NULL));
+    AWAIT(flood_runs >= 100);
+    is_over = true;
+    assert_true(convoy_runs >= 15);
 }
 
 int main(void)

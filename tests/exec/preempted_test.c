@@ -61,8 +61,6 @@ static void expect_bystanders_to_go_on(void *(*flood)(void *))
     for (int i = 0; i < FREEZES; i++) {
         unsigned seen = submits;
         WAIT_UNTIL(submits != seen);
-        /* In case it is stopped just as it is about to wake the timer thread: see guarantees.md. */
-        assert_ok(lnw_after(sched, 3, &plain, NULL, LNW_SEC(1), NULL));
         may_thaw = false;
         pthread_kill(submitter, SIGUSR1);
         WAIT_UNTIL(is_frozen);

@@ -92,7 +92,7 @@ model_check(lock 30000
 model_check(event 30000
     "event_read load word relaxed"
     "event_wait cas word relaxed"
-    "event_signal cas word relaxed")
+    "advance cas word relaxed")
 model_check(admission 50000
     "admission_count_end store ended relaxed"
     "total_ended load ended relaxed"
@@ -139,7 +139,7 @@ model_check(completion 8000
 model_check(call_tails 5000
     "in_flight_leave add count relaxed")
 model_check(full 4000
-    "event_signal cas word relaxed")
+    "advance cas word relaxed")
 model_check(caller 8000)
 model_fault(caller own_release exec/submit.c
     "run->budget = 0" "run->budget = 1")
@@ -160,15 +160,15 @@ model_fault(worker_pool wakes_retired exec/worker_pool.c
     "if (assign(pool, idler, role))" "if (assign(pool, idler, role) || true)")
 model_check(compute_slots 3000)
 model_fault(compute_slots never_left exec/dispatch.c
-    "pool_leave_compute_slot(pool)" "(void)pool")
+    "pool_leave_compute_slot(dispatcher->pool)" "(void)dispatcher")
 model_fault(compute_slots taken_twice exec/worker_pool.c
     "seen < read_count(&pool->compute_slots)" "true")
 model_check(monitor 6000
-    "stop_watching store watched release"
+    "pool_stop_watching store watched release"
     "pool_watch load watched acquire"
-    "pool_watch store watched release"
-    "monitor_check load watched acquire")
-model_fault(monitor slot_stays_lost exec/workers.c
+    "pool_start_watching store watched release"
+    "pool_is_watched load watched acquire")
+model_fault(monitor slot_stays_lost exec/dispatch.c
     "if (slot & SLOT_LOST)" "if (false)")
 model_check(deadlines 6000
     "stripe_wake_by store wake_at release"
@@ -218,11 +218,14 @@ model_check(stuck_keys 30000
     "current_table load table acquire"
     "stuck_keys_await store flag release"
     "stuck_keys_remove load flag acquire")
+model_check(stuck_room 8000)
+model_fault(stuck_room no_second_try exec/submit.c
+    " || is_first" "")
 model_check(merge 4000
     "extras_begin exchange claim_is_lifted relaxed"
     "claim_stands cas claim_is_lifted acquire")
 model_check(embedded 4000
-    "exec_end_drive store is_driven release"
+    "pool_end_drive store is_driven release"
     "pool_wake load is_driven acquire")
 model_check(drivers 2000
     "sched_begin_wait exchange driven relaxed"

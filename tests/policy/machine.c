@@ -69,7 +69,7 @@ static void advertise(struct machine *machine)
 static void set_lost(struct machine *machine, struct thread *thread, bool is_lost)
 {
     if (thread->has_lost_slot != is_lost)
-        machine->pool.slots[thread->role].blocked += is_lost ? 1 : -1;
+        pool_count_blocked(&machine->pool, thread->role, is_lost ? 1 : -1);
     thread->has_lost_slot = is_lost;
 }
 
@@ -105,7 +105,7 @@ static struct key *take_key(struct machine *machine, struct thread *thread)
     for (enum work_kind kind; (kind = choose_work(&machine->pool, thread)) != WORK_KINDS;) {
         struct flow *flow = kind == WORK_NEW
                                 ? fair_take_new(&machine->queue, machine->now,
-                                                pool_has_room_to_sleep(&machine->pool))
+                                                !pool_is_only_for_computing(&machine->pool))
                                 : fair_take_backlogged(&machine->queue, class_of_work(kind));
         advertise(machine);
         if (flow)
@@ -142,6 +142,7 @@ static void end_callback(struct machine *machine, struct thread *thread)
     key->load->ends++;
     key->load->longest = MAX_OF(key->load->longest, time);
     key->served += time;
+    thread->computing_streak += thread->sample.has_compute_slot ? time : 0;
     key->is_running = false;
     enum turn_usage usage =
         thread->has_slept && key->load->compute < time / 2 ? TURN_SLEPT : TURN_COMPUTED;
@@ -270,6 +271,8 @@ static void observe(struct machine *machine, struct thread *thread, struct deman
         sample.state = thread->activity > COMPUTING ? THREAD_ASLEEP : THREAD_RUNNABLE;
     policy_observe(&machine->policies[thread->role], &thread->history, &sample, machine->now);
     set_lost(machine, thread, thread->history.blocked);
+    if (thread->history.blocked)
+        leave_compute_slot(machine, thread);
 }
 
 static void spawn(struct machine *machine, enum role role)

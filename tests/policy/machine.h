@@ -40,7 +40,7 @@ enum activity { IDLE, BETWEEN_CALLBACKS, COMPUTING, AWAITING_CONNECTION, SLEEPIN
 
 struct thread {
     bool is_live, has_lost_slot, is_on_cpu, has_slept;
-    unsigned computing_streak;
+    lnw_ns computing_streak;
     enum activity activity;
     enum role role;
     struct key *key; /* NULL in a timer */
