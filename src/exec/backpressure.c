@@ -16,23 +16,19 @@ void backpressure_wake_all(struct backpressure *backpressure)
     event_signal(&backpressure->freed_for_stuck);
 }
 
-static size_t limit_of(struct shared *shared)
-{
-    return (size_t)atomic_load_explicit(&shared->admission.limit, memory_order_relaxed);
-}
-
 void backpressure_configure(struct shared *shared, const lnw_config *config, size_t reserve)
 {
     struct backpressure *backpressure = shared->backpressure;
     size_t highest = atomic_load_explicit(&backpressure->highest_limit, memory_order_relaxed);
-    if (config->max_jobs < limit_of(shared))
+    if (config->max_jobs < admission_limit(&shared->admission))
         atomic_store_explicit(&backpressure->is_above_lowered_limit, true, memory_order_relaxed);
     atomic_store_explicit(&backpressure->when_full, config->when_full, memory_order_relaxed);
     atomic_store_explicit(&backpressure->full_timeout, config->full_timeout, memory_order_relaxed);
     atomic_store_explicit(&backpressure->urgent_reserve, config->urgent_reserve,
                           memory_order_relaxed);
     admission_set_limit(&shared->admission, config->max_jobs, reserve);
-    atomic_store_explicit(&backpressure->highest_limit, MAX_OF(highest, limit_of(shared)),
+    atomic_store_explicit(&backpressure->highest_limit,
+                          MAX_OF(highest, admission_limit(&shared->admission)),
                           memory_order_relaxed);
     backpressure_wake_all(backpressure);
 }
@@ -70,11 +66,8 @@ void backpressure_tell(struct shared *shared)
 void backpressure_tell_stuck(struct shared *shared)
 {
     struct admission *admission = &shared->admission;
-    /* Acq_rel: of two threads that make the room between them, the second sees both ends. */
-    atomic_fetch_add_explicit(&shared->finish_checks, 1, memory_order_acq_rel);
-    if (!atomic_exchange_explicit(&shared->key_has_recovered, false, memory_order_seq_cst) &&
-        admission_room(admission) <=
-            atomic_load_explicit(&admission->reserve, memory_order_relaxed))
+    order_ends(shared);
+    if (!take_key_recovery(shared) && admission_room(admission) <= admission_reserve(admission))
         return;
     unsigned requests = take_requests(shared, ROOM_FOR_STUCK_WAITERS | ROOM_FOR_STUCK_HOOK);
     if (requests & ROOM_FOR_STUCK_WAITERS)
@@ -317,7 +310,8 @@ static bool may_displace(struct shared *shared)
     if (admission_room(&shared->admission) >= 0)
         atomic_store_explicit(is_above, false, memory_order_relaxed);
     return !atomic_load_explicit(is_above, memory_order_relaxed) &&
-           allowance_take(&shared->backpressure->full_allowance, limit_of(shared));
+           allowance_take(&shared->backpressure->full_allowance,
+                          admission_limit(&shared->admission));
 }
 
 static lnw_status displace(struct shared *shared, struct attempt *attempt)

@@ -87,7 +87,7 @@ lnw_status exec_configure(struct exec *exec, const lnw_config *config, size_t re
         return status;
     for (unsigned i = 0; i < shared->stripe_count; i++)
         ingress_configure(&shared->stripes[i].ingress, config);
-    atomic_store_explicit(&shared->counts_keys, ingress_counts_keys(config), memory_order_relaxed);
+    atomic_store_explicit(&shared->counts_keys, config_counts_keys(config), memory_order_relaxed);
     atomic_store_explicit(&shared->placement, config->placement, memory_order_relaxed);
     backpressure_configure(shared, config, reserve);
     /* A worker's next slice tells the room hook, if the limit has risen. */
@@ -157,21 +157,8 @@ static void publish_timers(void *self)
 static void on_wake(void *self, lnw_ns now)
 {
     struct exec *exec = self;
-    struct shared *shared = &exec->shared;
-    lnw_ns next = monitor_check(&exec->monitor, now);
-    /* Seq_cst: a stripe that asks for a time after this also makes a request of its own. */
-    if (atomic_exchange_explicit(&shared->has_deadlines, false, memory_order_seq_cst)) {
-        lnw_ns earliest = LNW_NEVER;
-        for (unsigned i = 0; i < shared->stripe_count; i++) {
-            lnw_ns when = stripe_wake_if_due(&shared->stripes[i], now);
-            earliest = MIN_OF(earliest, when);
-        }
-        if (earliest != LNW_NEVER)
-            atomic_store_explicit(&shared->has_deadlines, true, memory_order_seq_cst);
-        next = MIN_OF(next, earliest);
-        wake_worker_pools(shared);
-    }
-    timers_wake_by(shared->timers, next);
+    lnw_ns next_look = monitor_check(&exec->monitor, now);
+    timers_wake_by(exec->shared.timers, MIN_OF(next_look, stripes_wake_if_due(&exec->shared, now)));
 }
 
 static bool is_inside(void *self)

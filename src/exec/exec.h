@@ -85,6 +85,12 @@ bool exec_waits_for_time(struct exec *exec,
 /* Whether work waits for a later look only because memory ran out. */
 bool exec_lacks_memory(struct exec *exec);
 
+/* While it is, a worker empties its caches before it sleeps. */
+static inline void exec_set_trimming(struct exec *exec, bool is_trimming)
+{
+    atomic_store_explicit(&exec->shared.is_trimming, is_trimming, memory_order_relaxed);
+}
+
 void exec_report(struct exec *exec, lnw_stats *stats);
 
 #endif

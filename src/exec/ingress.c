@@ -32,24 +32,24 @@ void ingress_configure(struct ingress *ingress, const lnw_config *config)
     if (!ingress->counts_keys)
         ingress->counting_since = ingress->queue.written;
     ingress->max_per_key = config->max_per_key;
-    ingress->counts_keys = ingress_counts_keys(config);
+    ingress->counts_keys = config_counts_keys(config);
     ingress->drops = config->when_full == LNW_FULL_DROP_OLDEST;
-    ingress->admission.flags &= (uint8_t)~INGRESS_TRACKS_ALL;
-    if (ingress->counts_keys || config->hooks.capture)
-        ingress->admission.flags |= INGRESS_TRACKS_ALL;
+    /* Then every job needs extras. */
+    admission_set_owner_flag(&ingress->admission, ingress->counts_keys || config->hooks.capture);
     ingress_unlock(ingress);
 }
 
 int64_t ingress_admit_caller_run(struct ingress *ingress)
 {
     admission_take_credit(&ingress->admission);
-    return -(int64_t)++ingress->caller_runs;
+    ingress->caller_runs++;
+    return ingress_lowest_position(ingress);
 }
 
 void ingress_admit_close(struct ingress *ingress)
 {
     ingress->closes++;
-    ingress_add_exempt_credit(ingress);
+    admission_add_exempt_credit(&ingress->admission);
     admission_take_credit(&ingress->admission);
 }
 
@@ -177,6 +177,13 @@ void ingress_lift_expired_claim(struct ingress *ingress, const lnw_job *job, lnw
     struct extras *twin = find_twin(ingress, job->key, job->task);
     if (twin && now - twin->accepted_at >= job->task->expire_after)
         unclaim(ingress, twin);
+}
+
+/* Jobs queued before the counting began could be the key's. */
+bool ingress_key_is_idle(const struct ingress *ingress, lnw_key key, uint64_t head)
+{
+    return ingress->counts_keys && head >= ingress->counting_since &&
+           !ingress_find_key(ingress, key);
 }
 
 static bool key_is_full(const struct ingress *ingress, lnw_key key)

@@ -14,9 +14,6 @@
 #include "util/in_flight.h"
 #include "util/queue.h"
 
-/* In the admission shard's flags: every job needs extras. */
-enum { INGRESS_TRACKS_ALL = SHARD_OWNER_FLAG };
-
 enum { ENDED_PREFETCH_DISTANCE = 8 };
 
 /* A key's live jobs, while they are counted. */
@@ -65,7 +62,7 @@ bool ingress_init(struct ingress *ingress, struct queue_reader *reader, lnw_pool
 void ingress_destroy(struct ingress *ingress);
 void ingress_configure(struct ingress *ingress, const lnw_config *config);
 
-static inline bool ingress_counts_keys(const lnw_config *config)
+static inline bool config_counts_keys(const lnw_config *config)
 {
     return config->max_per_key || config->when_full != LNW_FULL_WAIT;
 }
@@ -83,6 +80,23 @@ static inline void ingress_count_refusal(struct ingress *ingress, lnw_status sta
 {
     atomic_fetch_add_explicit(status == LNW_EEXIST ? &ingress->skipped : &ingress->refused, 1,
                               memory_order_relaxed);
+}
+
+static inline struct admission_shard *ingress_shard(struct ingress *ingress)
+{
+    return &ingress->admission;
+}
+
+/* The calls that go on after their job can be seen. */
+static inline struct in_flight *ingress_in_flight(struct ingress *ingress)
+{
+    return &ingress->in_flight;
+}
+
+/* With no lock held. False if out of memory. */
+static inline bool ingress_refill(struct ingress *ingress)
+{
+    return queue_refill(&ingress->queue);
 }
 
 FAST_PATH void ingress_lock(struct ingress *ingress)
@@ -150,11 +164,41 @@ static inline void ingress_note_urgent(struct ingress *ingress)
                           memory_order_relaxed);
 }
 
-/* Adds a credit for a job that does not count against max_jobs. */
-static inline void ingress_add_exempt_credit(struct ingress *ingress)
+/* That of the latest job that ran on its caller, or 0. */
+static inline int64_t ingress_lowest_position(const struct ingress *ingress)
 {
-    ingress->admission.allowed++;
+    return -(int64_t)ingress->caller_runs;
 }
+
+static inline bool ingress_is_closed(const struct ingress *ingress)
+{
+    return ingress->admission.flags & SHARD_CLOSED;
+}
+
+/* Whether a plain job can be pushed with no further look. */
+FAST_PATH bool ingress_is_open(const struct ingress *ingress)
+{
+    return admission_is_open(&ingress->admission) && queue_has_room(&ingress->queue);
+}
+
+/* Makes sure of a slot for the next push. False if that takes an ingress_refill(). */
+static inline bool ingress_reserve(struct ingress *ingress)
+{
+    return queue_reserve(&ingress->queue);
+}
+
+static inline bool ingress_counts_keys(const struct ingress *ingress)
+{
+    return ingress->counts_keys;
+}
+
+static inline bool ingress_drops(const struct ingress *ingress)
+{
+    return ingress->drops;
+}
+
+/* Whether its table shows that the key has no job, given the position of the queue's head. */
+bool ingress_key_is_idle(const struct ingress *ingress, lnw_key key, uint64_t head);
 
 /* Takes the credit of a job that runs on its caller, and returns its position. */
 int64_t ingress_admit_caller_run(struct ingress *ingress);

@@ -74,9 +74,9 @@ static struct lane *lock_lane_and_ingress(struct stripe *stripe, lnw_key key)
         bool has_memory = stripe_maintain_relocking(stripe);
         stripe_unlock(stripe);
         ingress_lock(ingress);
-        if (!queue_reserve(&ingress->queue)) {
+        if (!ingress_reserve(ingress)) {
             ingress_unlock(ingress);
-            if (!queue_refill(&ingress->queue))
+            if (!ingress_refill(ingress))
                 return NULL;
             continue;
         }
@@ -224,8 +224,7 @@ void keys_review(struct shared *shared)
 
 void keys_check_finished(struct shared *shared)
 {
-    /* Acq_rel: of two threads that end the last jobs at once, the second sees both ends. */
-    atomic_fetch_add_explicit(&shared->finish_checks, 1, memory_order_acq_rel);
+    order_ends(shared);
     if (!admission_is_finished(&shared->admission))
         return;
     if (!atomic_exchange_explicit(&shared->jobs_are_finished, true, memory_order_relaxed)) {

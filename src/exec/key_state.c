@@ -232,8 +232,7 @@ static void recover(struct stripe *stripe, struct lane *lane)
     lane->is_stuck = false;
     if (!is_awaited)
         return;
-    /* A worker passes this on at the end of a slice. */
-    atomic_store_explicit(&stripe->shared->key_has_recovered, true, memory_order_seq_cst);
+    note_key_recovery(stripe->shared);
     stripe_mark_ready(stripe, WORK_NEW);
 }
 

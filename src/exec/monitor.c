@@ -62,7 +62,7 @@ static void rescue_stripes(struct monitor *monitor)
 /* A flood can fill the scheduler before a sleeper counts as blocked, so then sleep is enough. */
 static bool is_filling(struct shared *shared)
 {
-    int64_t reserve = atomic_load_explicit(&shared->admission.reserve, memory_order_relaxed);
+    int64_t reserve = admission_reserve(&shared->admission);
     return admission_room(&shared->admission) < 3 * reserve;
 }
 

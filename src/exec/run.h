@@ -173,6 +173,7 @@ struct callee {
 
 FAST_PATH void run_before_call(struct run *run, struct callee callee)
 {
+    ASSERT_NO_LOCKS();
     run->budget--;
     if (callee.has_context && UNLIKELY(run->hooks->enter))
         run->hooks->enter(callee.context, run->hooks->user);

@@ -92,10 +92,12 @@ static lnw_next attempt(struct timers *timers, struct run *run, struct timer *ti
         if (timer->task->repeat == LNW_REPEAT_SKIP)
             skip_missed_beats(timers, run, timer->period);
         beat->due = run->call.due;
-        timer->attempts = 0;
+        timer_set_attempts(timer, 0);
     }
     bool is_sampled = HAS_STATS && tally_attempt(timers, run, timer, late_since);
-    lnw_next result = run_attempt(run, callee_of(run, timer), &timer->attempts);
+    uint32_t attempts = timer->attempts;
+    lnw_next result = run_attempt(run, callee_of(run, timer), &attempts);
+    timer_set_attempts(timer, attempts);
     if (UNLIKELY(is_sampled))
         task_tally_end_sample(&run->tasks, timers_now(timers));
     *word = timer_lock_own(timer);
@@ -124,7 +126,7 @@ static uint64_t conclude(struct timers *timers, struct run *run, struct timer *t
     if (next.why == WHY_UNDECIDED) {
         counter_add(&run->tally->retried, 1);
         timer_set_deadline(timer, timers_deadline_in(timers, next.delay));
-        timer->beat = beat.due;
+        timer_set_beat(timer, beat.due);
         timer_set_stamp(timer, timer_retry_stamp(word, beat.failures));
         bool waits = timers->time.is_virtual && next.delay == 0;
         return (word & ~(uint64_t)TIMER_OVERDUE) | TIMER_RETRYING | (waits ? TIMER_NEXT_TICK : 0);

@@ -42,9 +42,16 @@ struct shared {
     lnw_pool *pools[EXEC_POOL_COUNT];
     int cpus;
 
-    /* How the modes differ. */
+    /* Without threads the driver serves within a budget. It neither polls nor waits for a batch, a
+     * submit never waits for room, and tables are resized only in step with work. */
     bool has_threads;
-    bool is_virtual; /* every callback counts as a microsecond, and a retry takes a tick at least */
+    /* So that runs repeat exactly and the clock can move, only this differs in virtual time:
+     * - Every callback counts as a microsecond, and is a sample of the statistics.
+     * - A retry or a rerun waits for a tick at least, also to catch up.
+     * - All flows are of one kind, since a kind depends on an address.
+     * - A limit has no slack, a call from outside rings the alarm, and a submit in progress is
+     *   looked for again at once. */
+    bool is_virtual;
 
     /* Rarely written. */
     _Atomic(enum phase) phase;
@@ -76,6 +83,24 @@ static inline unsigned stripe_index_of(const struct shared *shared, lnw_key key)
 static inline enum phase phase_of(const struct shared *shared)
 {
     return atomic_load_explicit(&shared->phase, memory_order_relaxed);
+}
+
+/* After an end, and before a look at the totals: of two threads that make some room or end the last
+ * jobs between them, the second sees both ends. */
+static inline void order_ends(struct shared *shared)
+{
+    atomic_fetch_add_explicit(&shared->finish_checks, 1, memory_order_acq_rel);
+}
+
+/* A key that was refused as stuck has recovered. A worker passes that on at the end of a slice. */
+static inline void note_key_recovery(struct shared *shared)
+{
+    atomic_store_explicit(&shared->key_has_recovered, true, memory_order_seq_cst);
+}
+
+static inline bool take_key_recovery(struct shared *shared)
+{
+    return atomic_exchange_explicit(&shared->key_has_recovered, false, memory_order_seq_cst);
 }
 
 /* After pokes, which may have gone to any stripe. No lock may be held. */

@@ -23,7 +23,8 @@ bool stripe_init(struct stripe *stripe, struct shared *shared, unsigned index, u
     list_init(&stripe->interrupts);
     flush_marks_init(&stripe->flushes);
     run_queue_init(&stripe->run_queue, &shared->unordered_flows);
-    shared->admission.members[index] = counters_init(&stripe->counters, &stripe->ingress.admission);
+    admission_set_member(&shared->admission, index,
+                         counters_init(&stripe->counters, ingress_shard(&stripe->ingress)));
     lnw_pool **pools = shared->pools;
     return ingress_init(&stripe->ingress, run_queue_reader(&stripe->run_queue),
                         pools[POOL_OF_JOB_SEGMENTS]) &&
@@ -125,12 +126,12 @@ void stripe_leave(struct stripe *stripe)
     stripe_advertise(stripe);
     stripe->after_unlock |= AFTER_WAKE;
     /* The caller's effect may be seen, and the scheduler destroyed, before the rest is done. */
-    in_flight_enter(&stripe->ingress.in_flight);
+    in_flight_enter(ingress_in_flight(&stripe->ingress));
     stripe_unlock(stripe);
     /* A virtual wait that sleeps may now have a reason to move the clock. */
     if (stripe->shared->is_virtual)
         alarm_ring(pool->alarm);
-    in_flight_leave(&stripe->ingress.in_flight);
+    in_flight_leave(ingress_in_flight(&stripe->ingress));
 }
 
 /* Telling the worker pool about its work. */
@@ -146,7 +147,7 @@ void stripe_wake_by(struct stripe *stripe, lnw_ns when)
 }
 
 /* A time that is stored meanwhile may be overwritten. The worker that comes stores it again. */
-lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now)
+static lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now)
 {
     lnw_ns when = atomic_load_explicit(&stripe->wake_at, memory_order_seq_cst);
     if (when > now)
@@ -159,6 +160,20 @@ lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now)
     if (stripe_has_interruptible(stripe))
         event_signal(&stripe->shared->interrupts);
     return LNW_NEVER;
+}
+
+lnw_ns stripes_wake_if_due(struct shared *shared, lnw_ns now)
+{
+    /* Seq_cst: a stripe that asks for a time after this also makes a request of its own. */
+    if (!atomic_exchange_explicit(&shared->has_deadlines, false, memory_order_seq_cst))
+        return LNW_NEVER;
+    lnw_ns earliest = LNW_NEVER;
+    for (unsigned i = 0; i < shared->stripe_count; i++)
+        earliest = MIN_OF(earliest, stripe_wake_if_due(&shared->stripes[i], now));
+    if (earliest != LNW_NEVER)
+        atomic_store_explicit(&shared->has_deadlines, true, memory_order_seq_cst);
+    wake_worker_pools(shared);
+    return earliest;
 }
 
 /* It looks at the submitters' cache line only if it knows of none. */
@@ -304,7 +319,7 @@ bool stripe_maintain_relocking(struct stripe *stripe)
     free_segments_relocking(stripe, timers);
     if (stuck_keys_need_maintenance(&stripe->stuck_keys))
         stuck_keys_maintain_relocking(&stripe->stuck_keys, &stripe->lock,
-                                      &stripe->ingress.admission.lock);
+                                      &ingress_shard(&stripe->ingress)->lock);
     bool has_memory = lane_table_maintain_relocking(&stripe->lanes, &stripe->lock);
     stripe->sole_holder = NULL;
     return has_memory;
@@ -364,7 +379,7 @@ void stripe_add_flush_mark(struct stripe *stripe, struct flush_mark *mark)
     struct ingress *ingress = &stripe->ingress;
     ingress_lock(ingress);
     stripe_lock(stripe);
-    flush_add(&stripe->flushes, mark, -(int64_t)ingress->caller_runs,
+    flush_add(&stripe->flushes, mark, ingress_lowest_position(ingress),
               (int64_t)ingress_position(ingress) - 1, stripe_live_jobs(stripe));
     ingress_unlock(ingress);
     stripe->after_unlock |= AFTER_ENDS;

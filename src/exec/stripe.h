@@ -171,8 +171,8 @@ static inline void stripe_mark_ready(struct stripe *stripe, enum work_kind kind)
     pool_mark_ready(stripe_pool(stripe), kind, stripe_index(stripe));
 }
 
-/* The timer thread: marks the stripe ready if its time has come. Returns when it next will. */
-lnw_ns stripe_wake_if_due(struct stripe *stripe, lnw_ns now);
+/* The timer thread: marks the stripes ready whose time has come. Returns when the next's will. */
+lnw_ns stripes_wake_if_due(struct shared *shared, lnw_ns now);
 
 /* `mark` has its flush. */
 void stripe_add_flush_mark(struct stripe *stripe, struct flush_mark *mark);

@@ -44,18 +44,18 @@ SLOW_PATH lnw_status submit_unlock_and_notify(struct stripe *stripe)
     if (HAS_STATS)
         timeline_stamp(&stripe->arrivals, ingress_position(ingress),
                        timers_now_or_later(stripe->shared->timers));
-    in_flight_enter(&ingress->in_flight);
+    in_flight_enter(ingress_in_flight(ingress));
     stripe_mark_ready(stripe, WORK_NEW);
     ingress_unlock(ingress);
     pool_wake(stripe_pool(stripe), ROLE_JOBS);
-    in_flight_leave(&ingress->in_flight);
+    in_flight_leave(ingress_in_flight(ingress));
     return LNW_OK;
 }
 
 static void stay_in_flight(struct submit *submit)
 {
     if (!submit->is_in_flight)
-        in_flight_enter(&submit->ingress->in_flight);
+        in_flight_enter(ingress_in_flight(submit->ingress));
     submit->is_in_flight = true;
 }
 
@@ -69,7 +69,7 @@ static struct run *parent_in(const struct shared *shared)
 /* 0 if the scheduler has not been stopped. The rest are called under the ingress's lock. */
 static unsigned drain_depth(const struct submit *submit)
 {
-    if (LIKELY(!(submit->ingress->admission.flags & SHARD_CLOSED)))
+    if (LIKELY(!ingress_is_closed(submit->ingress)))
         return 0;
     const struct run *parent = parent_in(submit->shared);
     /* A close may come after the last job, when no timer is left to end a follow-up that waits. */
@@ -81,7 +81,7 @@ static unsigned drain_depth(const struct submit *submit)
 
 static bool is_counted(const struct submit *submit)
 {
-    return submit->ingress->counts_keys && !submit->job->unordered;
+    return ingress_counts_keys(submit->ingress) && !submit->job->unordered;
 }
 
 static bool job_needs_extras(const struct shared *shared, const lnw_job *job)
@@ -93,7 +93,7 @@ static bool job_needs_extras(const struct shared *shared, const lnw_job *job)
 static bool needs_extras(const struct submit *submit, struct room room)
 {
     return job_needs_extras(submit->shared, submit->job) || room.allowance || is_counted(submit) ||
-           submit->ingress->drops || drain_depth(submit) > 0;
+           ingress_drops(submit->ingress) || drain_depth(submit) > 0;
 }
 
 static bool has_nodes(struct submit *submit, struct room room)
@@ -131,13 +131,12 @@ static lnw_status check(struct submit *submit)
 
 static bool has_credit(struct submit *submit)
 {
-    const struct admission_shard *shard = &submit->ingress->admission;
+    const struct admission_shard *shard = ingress_shard(submit->ingress);
     bool is_in_reserve = shard->flags & SHARD_IN_RESERVE;
     bool has_any = admission_has_credit(shard);
-    submit->attempt.is_stuck =
-        (is_in_reserve || !has_any) && !submit->job->unordered &&
-        atomic_load_explicit(&submit->shared->admission.reserve, memory_order_relaxed) > 0 &&
-        stripe_key_is_stuck(submit->stripe, submit->job->key);
+    submit->attempt.is_stuck = (is_in_reserve || !has_any) && !submit->job->unordered &&
+                               admission_reserve(&submit->shared->admission) > 0 &&
+                               stripe_key_is_stuck(submit->stripe, submit->job->key);
     return has_any && !submit->attempt.is_stuck;
 }
 
@@ -146,11 +145,11 @@ static bool has_credit(struct submit *submit)
 static lnw_status supply_relocking(struct submit *submit, struct room room)
 {
     struct ingress *ingress = submit->ingress;
-    bool lacks_slot = !queue_reserve(&ingress->queue);
+    bool lacks_slot = !ingress_reserve(ingress);
     if (lacks_slot || !has_nodes(submit, room)) {
         bool with_key_entry = is_counted(submit);
         ingress_unlock(ingress);
-        if (!(lacks_slot ? queue_refill(&ingress->queue) : get_nodes(submit, with_key_entry)))
+        if (!(lacks_slot ? ingress_refill(ingress) : get_nodes(submit, with_key_entry)))
             return LNW_ENOMEM;
         ingress_lock(ingress);
         return LNW_OK;
@@ -191,7 +190,7 @@ static void fill_extras(struct submit *submit, struct room room, lnw_key key, st
     extras->urgent = job->urgent;
     extras->unique = job->task->unique != LNW_UNIQUE_NO;
     extras->merges = job->task->unique == LNW_UNIQUE_MERGE;
-    extras->droppable = ingress->drops && !room.allowance && !job->urgent;
+    extras->droppable = ingress_drops(ingress) && !room.allowance && !job->urgent;
     extras->has_preconditions = job->group || task_has_preconditions(job->task);
     extras->drain_depth = (uint8_t)drain_depth(submit);
     extras->group = job->group;
@@ -229,9 +228,9 @@ static bool make_record(struct submit *submit, struct room room, struct record *
         submit->extras = NULL;
     }
     if (room.is_forced)
-        admission_force(&submit->shared->admission, &submit->ingress->admission);
+        admission_force(&submit->shared->admission, ingress_shard(submit->ingress));
     if (room.allowance)
-        ingress_add_exempt_credit(submit->ingress);
+        admission_add_exempt_credit(ingress_shard(submit->ingress));
     return true;
 }
 
@@ -310,7 +309,7 @@ static lnw_status find_room(struct attempt *attempt)
     return status;
 }
 
-/* Under both locks. Jobs queued before the counting began could be the key's. */
+/* Under both locks. */
 static bool may_run_on_caller(struct submit *submit)
 {
     struct stripe *stripe = submit->stripe;
@@ -320,9 +319,8 @@ static bool may_run_on_caller(struct submit *submit)
     if (!stripe_can_run_direct(stripe) || submit->job->unordered)
         return stripe_can_run_direct(stripe);
     ingress_reclaim(ingress, &submit->garbage);
-    return ingress->counts_keys &&
-           run_queue_position(&stripe->run_queue) >= ingress->counting_since &&
-           !ingress_find_key(ingress, key) && !lane_find(&stripe->lanes, key, false);
+    return ingress_key_is_idle(ingress, key, run_queue_position(&stripe->run_queue)) &&
+           !lane_find(&stripe->lanes, key, false);
 }
 
 /* On LNW_OK the job is admitted, and the stripe is locked with nothing running direct. */
@@ -366,7 +364,7 @@ static lnw_status run_on_caller(struct submit *submit)
 {
     struct shared *shared = submit->shared;
     struct room room = {.allowance = &shared->backpressure->full_allowance};
-    size_t limit = (size_t)atomic_load_explicit(&shared->admission.limit, memory_order_relaxed);
+    size_t limit = admission_limit(&shared->admission);
     struct job job;
     if (!allowance_take(room.allowance, MAX_OF(limit, LNW_WORKERS_MAX)))
         return LNW_EFULL;
@@ -478,7 +476,7 @@ static SLOW_PATH lnw_status submit_to(struct stripe *stripe, const lnw_job *desc
     if (status != LNW_OK)
         context_drop(&shared->hooks, submit.context);
     if (submit.is_in_flight)
-        in_flight_leave(&ingress->in_flight);
+        in_flight_leave(ingress_in_flight(ingress));
     if (status == LNW_OK && job.transfer)
         event_wait(&submit.taken, 0, LNW_NEVER);
     return status;

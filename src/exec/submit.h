@@ -18,7 +18,7 @@ lnw_status submit_unlock_and_notify(struct stripe *stripe);
 FAST_PATH lnw_status submit_enqueue_and_unlock(struct stripe *stripe, struct record job)
 {
     struct ingress *ingress = &stripe->ingress;
-    admission_take_credit(&ingress->admission);
+    admission_take_credit(ingress_shard(ingress));
     if (UNLIKELY(run_innermost))
         run_innermost->has_submitted = true;
     ingress_push(ingress, job);
@@ -34,7 +34,7 @@ FAST_PATH bool submit_enter_plain(struct stripe *stripe, const lnw_task *task)
     struct ingress *ingress = &stripe->ingress;
     if (UNLIKELY(task->unique || task_has_preconditions(task) || !ingress_try_lock(ingress)))
         return false;
-    if (LIKELY(admission_is_open(&ingress->admission) && queue_has_room(&ingress->queue)))
+    if (LIKELY(ingress_is_open(ingress)))
         return true;
     ingress_unlock(ingress);
     return false;

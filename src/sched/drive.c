@@ -24,7 +24,7 @@ static void trim_a_little(lnw_sched *sched, lnw_ns now)
     if (answer == POOL_GO_ON || ++trim->pool < POOL_COUNT)
         return;
     trim->at = trim->goes_again ? time_add(now, TRIM_PAUSE) : LNW_NEVER;
-    atomic_store_explicit(&sched->exec.shared.is_trimming, trim->goes_again, memory_order_relaxed);
+    exec_set_trimming(&sched->exec, trim->goes_again);
     trim->pool = 0;
     trim->goes_again = false;
 }

@@ -37,8 +37,9 @@ bool inboxes_init(struct inboxes *inboxes, const struct timebase *time, struct a
         struct inbox *inbox = &inboxes->all[i];
         inbox->admission.lock.rank = RANK_INBOX;
         inbox->serial = i;
-        inboxes->admission.members[i] =
-            (struct admission_member){.shard = &inbox->admission, .ended = &inbox->ended};
+        admission_set_member(
+            &inboxes->admission, i,
+            (struct admission_member){.shard = &inbox->admission, .ended = &inbox->ended});
         if (!queue_init(&inbox->writer, &inbox->reader, segments))
             return false;
     }

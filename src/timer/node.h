@@ -238,4 +238,16 @@ static inline bool entry_is_current(uint64_t entry)
     return (timer_stamp(entry_timer(entry)) & (STAMP_MASK | STAMP_UNFILED)) == (entry & STAMP_MASK);
 }
 
+/* The worker that runs it. */
+static inline void timer_set_attempts(struct timer *timer, uint32_t attempts)
+{
+    timer->attempts = attempts;
+}
+
+/* While it is locked: the time of the beat that it is to retry. */
+static inline void timer_set_beat(struct timer *timer, lnw_ns beat)
+{
+    timer->beat = beat;
+}
+
 #endif

@@ -122,7 +122,7 @@ static bool grant(struct admission *admission, struct admission_member *member, 
     }
     if (room <= kept)
         return false;
-    int64_t reserve = atomic_load_explicit(&admission->reserve, memory_order_relaxed);
+    int64_t reserve = admission_reserve(admission);
     bool is_from_reserve = room <= reserve;
     int64_t available = is_from_reserve ? room : room - reserve;
     int64_t credits =
@@ -142,8 +142,7 @@ static bool grant(struct admission *admission, struct admission_member *member, 
 
 bool admission_enter(struct admission *admission, unsigned member, bool may_use_reserve)
 {
-    int64_t kept =
-        may_use_reserve ? 0 : atomic_load_explicit(&admission->reserve, memory_order_relaxed);
+    int64_t kept = may_use_reserve ? 0 : admission_reserve(admission);
     if (is_full_unlocked(admission, kept))
         return false;
     mutex_lock(&admission->mutex);

@@ -44,9 +44,25 @@ struct admission {
     _Atomic(bool) closed;       /* every shard is */
 };
 
-/* False if out of memory. The caller then fills in `members`. */
+/* False if out of memory. The caller then sets each member. */
 bool admission_init(struct admission *admission, unsigned member_count);
 void admission_destroy(struct admission *admission);
+
+static inline void admission_set_member(struct admission *admission, unsigned index,
+                                        struct admission_member member)
+{
+    admission->members[index] = member;
+}
+
+static inline size_t admission_limit(struct admission *admission)
+{
+    return (size_t)atomic_load_explicit(&admission->limit, memory_order_relaxed);
+}
+
+static inline int64_t admission_reserve(struct admission *admission)
+{
+    return atomic_load_explicit(&admission->reserve, memory_order_relaxed);
+}
 
 void admission_set_limit(struct admission *admission, size_t limit, size_t reserve);
 
@@ -70,6 +86,18 @@ static inline void admission_force(struct admission *admission, struct admission
 {
     shard->allowed++;
     atomic_fetch_add_explicit(&admission->granted, 1, memory_order_release);
+}
+
+/* Under the shard's lock: adds a credit for work that does not count against the limit. */
+static inline void admission_add_exempt_credit(struct admission_shard *shard)
+{
+    shard->allowed++;
+}
+
+/* Under the shard's lock. */
+static inline void admission_set_owner_flag(struct admission_shard *shard, bool is_set)
+{
+    shard->flags = (uint8_t)((shard->flags & ~SHARD_OWNER_FLAG) | (is_set ? SHARD_OWNER_FLAG : 0));
 }
 
 /* One admitted piece of work stops counting against the limit. */

@@ -174,7 +174,7 @@ model_check(deadlines 6000
     "stripe_wake_by store wake_at release"
     "stripe_wake_if_due load wake_at acquire"
     "stripe_unlock_and_follow_up load has_deadlines acquire"
-    "on_wake exchange has_deadlines acq_rel")
+    "stripes_wake_if_due exchange has_deadlines acq_rel")
 model_check(turn 8000
     "counters_add_end_in_turn add ended_unlocked release"
     "total_ended load also_ended acquire"
@@ -206,7 +206,7 @@ model_check(close_key 6000
 model_fault(close_key no_barrier exec/key_state.c
     "== BARRIER_PASSED" "!= BARRIER_UNWANTED")
 model_check(last_job 6000
-    "keys_check_finished add finish_checks relaxed")
+    "order_ends add finish_checks relaxed")
 model_check(room 8000
     "backpressure_ask load room_wanted acquire"
     "check exchange wants_room acq_rel"

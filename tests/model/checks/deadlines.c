@@ -1,4 +1,4 @@
-/* Real source: a whole scheduler, for stripe_wake_by() in exec/stripe.c and on_wake() in exec.c.
+/* Real source: a whole scheduler, for stripe_wake_by() and stripes_wake_if_due() in exec/stripe.c.
  * Jobs on two stripes ask to be retried while the timer thread answers earlier requests. Each gets
  * its last attempt, with no later call to shake it loose. */
 #include "common.h"
