@@ -39,6 +39,26 @@ SCENARIO(a_stop_refuses_blocked_submitters_and_destroy_may_follow_at_once, WITH_
         assert_int_equal(errand_finish(submitters[i]), LNW_ESTOPPED);
 }
 
+enum { PLAIN_JOBS = 1000, LAST_TO_RUN = 500 };
+
+static lnw_next count_and_discard_halfway(const lnw_call *call, void *runs)
+{
+    if (++*(atomic_uint *)runs == LAST_TO_RUN)
+        lnw_stop(call->sched, LNW_DISCARD);
+    return LNW_DONE;
+}
+
+SCENARIO(a_discard_from_one_of_many_quick_jobs_lets_no_other_start, WITHOUT_THREADS)
+{
+    static const lnw_task task = {.run = count_and_discard_halfway};
+    atomic_uint runs = 0;
+    START();
+    for (lnw_key key = 0; key < PLAIN_JOBS; key++)
+        assert_ok(lnw_submit(sched, key, &task, &runs));
+    AWAIT(stats().jobs == 0);
+    assert_int_equal(runs, LAST_TO_RUN);
+}
+
 SCENARIO(timers_that_are_due_or_parked_end_as_shutdown_without_a_run, WITHOUT_THREADS)
 {
     START();

@@ -78,9 +78,20 @@ static bool has_threads(void)
     return current->mode->bit & WITH_THREADS;
 }
 
+/* With no other thread to wait for, a virtual wait is hopeless after so many steps. */
+static bool has_run_out_of_steps(lnw_ns start)
+{
+    enum { MOST_STEPS = 100000 };
+    static lnw_ns wait_start;
+    static unsigned steps;
+    steps = start == wait_start ? steps + 1 : 0;
+    wait_start = start;
+    return steps == MOST_STEPS && current->mode->bit == VIRTUAL && process_threads() == 1;
+}
+
 void scenario_step(lnw_ns start, const char *condition, const char *file, int line)
 {
-    if (monotonic_now() - start > HANG) {
+    if (monotonic_now() - start > HANG || has_run_out_of_steps(start)) {
         print_error("hung waiting for: %s\nthe trace: %s\n", condition, trace_read().text);
         _fail(file, line);
     }
