@@ -96,7 +96,7 @@ typedef struct {
     size_t urgent_reserve;   /**< Live. Urgent jobs admitted beyond `max_jobs`. Default 64. */
     lnw_placement placement; /**< Live. Default ::LNW_PLACE_BY_THREAD. */
 
-    /** Live. With a backlog of callbacks that sleep, the pool grows fast while the workers use
+    /** Live. With a backlog of callbacks that sleep, the pool grows fast while their workers use
      *  less than this share of `workers` CPUs. Default 0.4. */
     double cpu_low;
     double cpu_high;   /**< Live. It grows slowly up to this share, at most 1. Default 0.9. */

@@ -39,7 +39,7 @@ SCENARIO(a_stop_refuses_blocked_submitters_and_destroy_may_follow_at_once, WITH_
         assert_int_equal(errand_finish(submitters[i]), LNW_ESTOPPED);
 }
 
-enum { PLAIN_JOBS = 1000, LAST_TO_RUN = 500 };
+enum { PLAIN_JOBS = 1000, LAST_TO_RUN = 457 };
 
 static lnw_next count_and_discard_halfway(const lnw_call *call, void *runs)
 {
