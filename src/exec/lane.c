@@ -143,9 +143,9 @@ void lane_check(const struct lane_table *table, struct lane *lane, uint64_t posi
     bool has_first = lane->first.record.task != NULL;
     bool is_in_run = lane->wait == WAIT_DEFERRED || lane->wait == WAIT_COMPLETED;
     uint32_t urgent = has_first && record_is_urgent(&lane->first.record);
-    uint64_t length = line_check(&lane->jobs, &urgent);
     ASSERT(lane_find(table, lane->node.key, lane->is_unordered) == lane);
-    ASSERT(urgent == lane->urgent_jobs && length == lane->flow.jobs);
+    ASSERT(line_check(&lane->jobs, &urgent) == lane->flow.jobs);
+    ASSERT(urgent == lane->urgent_jobs);
     ASSERT(is_in_run ? lane->is_running : has_first || lane->wait == WAIT_NOTHING);
     ASSERT(has_first || lane->interrupt == INTERRUPT_NONE);
     ASSERT(!flow_is_queued(&lane->flow) || (lane_head(lane) && lane->wait == WAIT_NOTHING));

@@ -461,9 +461,10 @@ void stripe_report(struct stripe *stripe, lnw_stats *stats)
 void stripe_check(struct stripe *stripe)
 {
     struct lane_table *table = &stripe->lanes;
-    uint64_t dealt = lane_table_jobs(table) + run_queue_unordered_jobs(&stripe->run_queue);
     /* A walk of a large stripe after each slice would take quadratic time. */
-    if (!CHECKING || lane_table_count(table) + dealt > MOST_CHECKED)
+    if (!CHECKING || lane_table_count(table) + lane_table_jobs(table) +
+                             run_queue_unordered_jobs(&stripe->run_queue) >
+                         MOST_CHECKED)
         return;
     ASSERT_HELD(&stripe->lock);
     size_t lanes = 0;

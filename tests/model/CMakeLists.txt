@@ -220,7 +220,7 @@ model_check(stuck_keys 30000
     "stuck_keys_remove load flag acquire")
 model_check(stuck_room 8000)
 model_fault(stuck_room no_second_try exec/submit.c
-    " || is_first" "")
+    "is_first = !submit->has_asked_as_stuck" "is_first = false")
 model_check(merge 4000
     "extras_begin exchange claim_is_lifted relaxed"
     "claim_stands cas claim_is_lifted acquire")
