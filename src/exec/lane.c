@@ -126,26 +126,25 @@ void lane_cursor_close(struct lane_cursor *cursor)
     list_remove(&cursor->link);
 }
 
-uint64_t line_check(const struct line *line, uint32_t *urgent)
+struct line_counts line_check(const struct line *line)
 {
-    uint64_t length = 0;
-    for (const struct entry *entry = line_first(line); entry;
-         entry = line_after(line, entry), length++) {
+    struct line_counts counts = {0, 0};
+    for (const struct entry *entry = line_first(line); entry; entry = line_after(line, entry)) {
         ASSERT(entry == line->last || entry->job.position < entry->next->job.position);
-        if (urgent)
-            *urgent += record_is_urgent(&entry->job.record);
+        counts.jobs++;
+        counts.urgent += record_is_urgent(&entry->job.record);
     }
-    return length;
+    return counts;
 }
 
 void lane_check(const struct lane_table *table, struct lane *lane, uint64_t position)
 {
     bool has_first = lane->first.record.task != NULL;
     bool is_in_run = lane->wait == WAIT_DEFERRED || lane->wait == WAIT_COMPLETED;
-    uint32_t urgent = has_first && record_is_urgent(&lane->first.record);
     ASSERT(lane_find(table, lane->node.key, lane->is_unordered) == lane);
-    ASSERT(line_check(&lane->jobs, &urgent) == lane->flow.jobs);
-    ASSERT(urgent == lane->urgent_jobs);
+    ASSERT(line_check(&lane->jobs).jobs == lane->flow.jobs);
+    ASSERT(line_check(&lane->jobs).urgent + (has_first && record_is_urgent(&lane->first.record)) ==
+           lane->urgent_jobs);
     ASSERT(is_in_run ? lane->is_running : has_first || lane->wait == WAIT_NOTHING);
     ASSERT(has_first || lane->interrupt == INTERRUPT_NONE);
     ASSERT(!flow_is_queued(&lane->flow) || (lane_head(lane) && lane->wait == WAIT_NOTHING));

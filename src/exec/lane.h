@@ -188,9 +188,12 @@ struct job line_take(struct lane_table *table, struct line *line);
 bool lane_append_job(struct lane_table *table, struct lane *lane, const struct job *job);
 struct job lane_take_job(struct lane_table *table, struct lane *lane);
 
-/* Aborts unless the line is in order. Returns its length, and adds its urgent jobs to `*urgent`
- * unless that is NULL. */
-uint64_t line_check(const struct line *line, uint32_t *urgent);
+struct line_counts {
+    uint64_t jobs, urgent;
+};
+
+/* Aborts unless the line is in order. */
+struct line_counts line_check(const struct line *line);
 /* Aborts unless the lane is in order. `position` is that of the ingress's head. */
 void lane_check(const struct lane_table *table, struct lane *lane, uint64_t position);
 

@@ -169,7 +169,7 @@ struct flow *run_queue_take_backlogged(struct run_queue *queue, enum backlog_cla
 
 void run_queue_check(const struct run_queue *queue, size_t lanes)
 {
-    ASSERT(line_check(&queue->unordered, NULL) == queue->unordered_jobs);
+    ASSERT(line_check(&queue->unordered).jobs == queue->unordered_jobs);
     ASSERT(flow_is_queued(&queue->unordered_flow) == (queue->unordered_jobs > 0));
     ASSERT(queue->fair.count == lanes + flow_is_queued(&queue->unordered_flow));
 }

@@ -458,15 +458,19 @@ void stripe_report(struct stripe *stripe, lnw_stats *stats)
     stripe_unlock(stripe);
 }
 
+/* A walk of a large stripe after each slice would take quadratic time. */
+static bool is_small(const struct stripe *stripe)
+{
+    uint64_t dealt = lane_table_jobs(&stripe->lanes) + run_queue_unordered_jobs(&stripe->run_queue);
+    return lane_table_count(&stripe->lanes) + dealt <= MOST_CHECKED;
+}
+
 void stripe_check(struct stripe *stripe)
 {
-    struct lane_table *table = &stripe->lanes;
-    /* A walk of a large stripe after each slice would take quadratic time. */
-    if (!CHECKING || lane_table_count(table) + lane_table_jobs(table) +
-                             run_queue_unordered_jobs(&stripe->run_queue) >
-                         MOST_CHECKED)
+    if (!CHECKING || !is_small(stripe))
         return;
     ASSERT_HELD(&stripe->lock);
+    struct lane_table *table = &stripe->lanes;
     size_t lanes = 0;
     size_t jobs = 0;
     size_t flows = 0;

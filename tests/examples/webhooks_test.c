@@ -43,9 +43,9 @@ static void times_out_gives_up_and_expires(void **state)
     assert_true(child_said(&child, "|        1 | retrying |"));
     /* One customer has all the stalls, and only a timeout gets it from one to the next. */
     assert_true(child_count(&child, " stalled") > 1);
-    /* Each 429 costs its Retry-After of a second. */
-    assert_in_range(child_count(&child, " answered 429"), 1,
-                    1 + (monotonic_now() - start) / LNW_SEC(1));
+    /* Each of that customer's 50 messages costs a Retry-After of a second, unless it expires. */
+    assert_true(child_count(&child, " answered 429") > 0);
+    assert_true(child_count(&child, " expired +") >= 50 - (monotonic_now() - start) / LNW_SEC(1));
 }
 
 /* The proxy's address is malformed, so a request that tried to use it would fail at once. */
